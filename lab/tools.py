@@ -1,0 +1,86 @@
+"""Installs engines, providers and servers from conda-forge, each when it is first needed."""
+
+import asyncio
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+HOME = Path(os.environ.get("UNDRIFT_LAB") or user_cache_path("undrift-lab"))
+MIRROR = HOME / "mirror"
+REGISTRIES = ("registry.terraform.io", "registry.opentofu.org")
+
+# name: (conda package, version, program)
+PROGRAMS = {
+    "terraform": ("terraform", "1.15.5", "terraform"),
+    "terraform-oldest": ("terraform", "1.5.7", "terraform"),
+    "tofu": ("opentofu", "1.11.5", "tofu"),
+    "terragrunt": ("terragrunt", "1.0.6", "terragrunt"),
+    "postgres": ("postgresql", "17.10", "postgres"),
+    "gitea": ("gitea", "1.25.5", "gitea"),
+}
+PROVIDERS = {
+    "aws": "6.46.0",
+    "azurerm": "4.74.0",
+    "google": "7.33.0",
+    "kubernetes": "3.1.0",
+    "local": "2.9.0",
+    "random": "3.9.0",
+    "null": "3.3.0",
+}
+
+
+def _install(package: str, version: str) -> Path:
+    prefix = HOME / "tools" / f"{package}-{version}"
+    done = prefix / ".installed"
+    if not done.exists():
+        HOME.mkdir(parents=True, exist_ok=True)
+        with FileLock(HOME / "install.lock"):
+            if not done.exists():
+                print(f"Installing {package} {version} from conda-forge…", file=sys.stderr)
+                asyncio.run(_solve_and_link(f"{package} =={version}", prefix))
+                done.touch()
+    return prefix
+
+
+async def _solve_and_link(spec: str, prefix: Path) -> None:
+    from rattler import VirtualPackage, install, solve
+
+    records = await solve(["conda-forge"], [spec], virtual_packages=VirtualPackage.detect())
+    await install(records, prefix, cache_dir=HOME / "packages", show_progress=False)
+
+
+@cache
+def program(name: str) -> Path:
+    package, version, executable = PROGRAMS[name]
+    return _install(package, version) / "bin" / executable
+
+
+@cache
+def provider(name: str) -> Path:
+    """Put a provider in the filesystem mirror and return its binary."""
+    plugins = _install(f"terraform-provider-{name}", PROVIDERS[name]) / "plugins" / REGISTRIES[0]
+    binary = next(file for file in plugins.rglob(f"terraform-provider-{name}*") if file.is_file())
+    for registry in REGISTRIES:
+        # Hard links, because the engines do not follow symlinked folders in a mirror.
+        link = MIRROR / registry / binary.relative_to(plugins)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(HOME / "mirror.lock"):
+            if not link.exists():
+                os.link(binary.resolve(), link)
+    return binary
+
+
+@cache
+def cli_config() -> Path:
+    """A CLI configuration that installs providers from the mirror and from nowhere else."""
+    MIRROR.mkdir(parents=True, exist_ok=True)
+    file = HOME / "mirror.tfrc"
+    text = f'provider_installation {{\n  filesystem_mirror {{\n    path = "{MIRROR}"\n  }}\n}}\n'
+    with FileLock(HOME / "mirror.lock"):
+        if not file.exists() or file.read_text() != text:
+            file.write_text(text)
+    return file

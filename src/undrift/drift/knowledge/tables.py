@@ -1,0 +1,119 @@
+"""The shape of a knowledge file.
+
+An attribute is a dotted path without indexes, such as root_block_device.volume_size, and covers
+everything below it.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Scalar = str | int | bool
+Level = Literal["critical", "high", "medium", "low"]
+
+
+class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Manager(_Table, frozen=True, kw_only=True):
+    """A resource type that manages members of a mirror."""
+
+    type: str
+    parent: tuple[str, ...]
+    """Its attributes that name the parent, one for each of Mirror.parent. A list names several."""
+    fields: dict[str, str] = {}
+    """Member field → its own attribute, for each field of the mirror's key. For a mirror of plain
+    values the field is "value". A list attribute gives one member for each item. Empty: it
+    manages the whole attribute."""
+    when: dict[str, Scalar] = {}
+    """Applies only where these attributes have these values."""
+
+
+class Mirror(_Table, frozen=True, kw_only=True):
+    """A top-level attribute that lists what other resources may manage."""
+
+    noun: str
+    """What one member is called in a summary, such as "inline policy"."""
+    parent: tuple[str, ...] = ("id",)
+    """The attributes by which managers name this resource."""
+    key: tuple[str, ...] = ()
+    """The fields that identify a member; ["value"] for plain values. Empty: the attribute is
+    one value, not a set of members."""
+    shape: Literal["aws_firewall"] | None = None
+    """Members need flattening: one for each source of a security group rule."""
+    managers: tuple[Manager, ...] = ()
+    defaults: tuple[dict[str, Scalar], ...] = ()
+    """Members with these field values are the cloud's own. A string may hold * wildcards."""
+    recorded: bool = True
+    """Report a member in no known stack even when state has already recorded it. False where
+    creating the resource can itself bring members, as an image brings volumes."""
+
+
+class Watch(_Table, frozen=True, kw_only=True):
+    """An attribute that a plan never reverts when the code leaves it unset."""
+
+    attribute: str
+    says: str = ""
+    """The summary, where "old → new" would say too little."""
+    unless_ignored: tuple[str, ...] = ()
+    """Stay quiet when ignore_changes holds one of these: something else deploys it."""
+
+
+class Danger(_Table, frozen=True, kw_only=True):
+    """A live value that makes a change a security finding."""
+
+    attribute: str
+    value: Scalar
+    """A string may hold * wildcards. For a list, one member's value."""
+    says: str
+    severity: Level = "high"
+
+
+class Type(_Table, frozen=True, kw_only=True):
+    category: Literal["security", "financial", "structural", "other"] = "other"
+    """Of a change to an attribute that no list below names. Tags are always "other"."""
+    stateful: bool = False
+    """Holds data or an identity that re-creating it would lose."""
+    local: bool = False
+    """Lives on the machine that applied it, so it is missing on any other."""
+    firewall: dict[str, Literal["aws", "aws_acl", "azure", "google"]] = {}
+    """Attributes whose members are firewall rules, with their dialect; "" is the resource."""
+    security: tuple[str, ...] = ()
+    financial: tuple[str, ...] = ()
+    structural: tuple[str, ...] = ()
+    capacity: tuple[str, ...] = ()
+    """Sizes, counts and retention, where a revert can take something away."""
+    one_way: tuple[str, ...] = ()
+    """The cloud refuses to go back, as with an engine version."""
+    secret: tuple[str, ...] = ()
+    """Masked although the provider does not mark them: user data, environment variables."""
+    ordered: tuple[str, ...] = ()
+    """Lists whose order has meaning. Any other list is compared as a set."""
+    noise: dict[str, str] = {}
+    """Attribute → why its changes mean nothing. A last step may hold * wildcards (map keys)."""
+    keys: dict[str, tuple[str, ...]] = {}
+    """Nested block → the fields by which its members are paired."""
+    watch: tuple[Watch, ...] = ()
+    danger: tuple[Danger, ...] = ()
+    mirror: dict[str, Mirror] = {}
+
+
+class Provider(_Table, frozen=True, kw_only=True):
+    """Rules for every type of one provider."""
+
+    echoes: dict[str, str] = {}
+    """Attribute → the one that it repeats, as tags_all repeats tags."""
+    noise: dict[str, str] = {}
+    secret: tuple[str, ...] = ()
+    """Attribute names that are masked at any depth."""
+    caseless_ids: bool = False
+    """Resource ids and the names in them carry no meaning in their letter case."""
+    ids_carry_place: bool = False
+    """Reads follow the account in the resource's own id, so a deletion needs no place check."""
+
+
+class Tables(_Table, frozen=True, kw_only=True):
+    provider: dict[str, Provider] = {}
+    """By the prefix of the type's name: "aws" for aws_vpc."""
+    type: dict[str, Type] = {}

@@ -1,0 +1,29 @@
+"""Problems as data: where, what, and what to do next."""
+
+from msgspec import Struct
+
+
+class Problem(Struct, frozen=True, kw_only=True):
+    what: str
+    where: str | None = None
+    detail: str | None = None
+    next_step: str | None = None
+
+    def __str__(self) -> str:
+        headline = f"{self.where}: {self.what}" if self.where else self.what
+        return "\n".join(part for part in (headline, self.detail, self.next_step) if part)
+
+
+class UndriftError(Exception):
+    """A failure that the user can act on. The CLI prints it and exits 1."""
+
+    def __init__(
+        self,
+        what: str,
+        *,
+        where: str | None = None,
+        detail: str | None = None,
+        next_step: str | None = None,
+    ) -> None:
+        self.problem = Problem(what=what, where=where, detail=detail, next_step=next_step)
+        super().__init__(str(self.problem))

@@ -1,0 +1,32 @@
+"""A root module or Terragrunt unit in one workspace, with all that it takes to plan it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Stack(Struct, frozen=True, kw_only=True):
+    root: Path
+    """The repository's root, absolute."""
+    path: str
+    """From the root, with forward slashes; "." for the root itself."""
+    workspace: str = "default"
+    terragrunt: bool = False
+    engine: str | None = None
+    """"terraform", "tofu" or a program's path. None: detect it."""
+    var_files: tuple[str, ...] = ()
+    variables: Mapping[str, object] = {}
+    backend_config: tuple[str, ...] = ()
+    """Files relative to the stack, or KEY=VALUE."""
+    env: Mapping[str, str] = {}
+    timeout: float = 900.0
+    owner: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path if self.workspace == "default" else f"{self.path}@{self.workspace}"
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.path

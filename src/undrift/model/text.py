@@ -1,0 +1,52 @@
+"""Text as people save it, and as it may safely be shown."""
+
+import codecs
+import difflib
+import re
+from collections.abc import Iterable
+
+from undrift.model.errors import UndriftError
+
+# UTF-32 first: its little-endian mark begins with UTF-16's.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def decode(data: bytes, where: str) -> str:
+    """Read UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and data[:2].count(0) == 1:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        return data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UndriftError(
+            "is not UTF-8 or UTF-16 text", where=f"{where}:{line}", next_step="Save it as UTF-8."
+        ) from None
+
+
+def printable(text: str) -> str:
+    """One line that no terminal or CI log reads as a command."""
+    text = _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    # GitHub and Azure runners obey "##[" and "##vso[" anywhere, and "::" at a line's start.
+    text = re.sub(r"##(?=\w*\[)", r"#\\#", text)
+    return re.sub(r"^(\s*)::", r"\1\\::", text)
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A next step for a word that is not among the known ones."""
+    choices = sorted(known)
+    close = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f'Did you mean "{close[0]}"?' if close else f"Use one of: {', '.join(choices)}."
