@@ -1,0 +1,108 @@
+"""A throw-away git repository whose stacks are applied to the emulator."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lab import tools
+from lab.emulator import Emulator
+
+CACHE = tools.HOME / "undrift-cache"
+IGNORED = ".terraform/\n.terragrunt-cache/\n*.tfstate\n*.tfstate.*\n"
+_IDENTITY = ("-c", "user.name=Lab", "-c", "user.email=lab@example.com")
+
+
+class Sandbox:
+    def __init__(self, emulator: Emulator, root: Path) -> None:
+        for name in ("aws", "local", "null", "random"):
+            tools.provider(name)
+        self.emulator = emulator
+        self.root = root
+        self.env = emulator.environment() | {"UNDRIFT_CACHE": str(CACHE)}
+        root.mkdir(parents=True, exist_ok=True)
+        self.git("init", "--quiet", "--initial-branch=main")
+        self.write({".gitignore": IGNORED})
+
+    def write(self, files: Mapping[str, str]) -> None:
+        """Write files, by path from the root. Common indentation is removed."""
+        for path, text in files.items():
+            file = self.root / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(textwrap.dedent(text).lstrip("\n"))
+
+    def git(self, *args: str) -> str:
+        isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        return self._run(["git", *_IDENTITY, *args], self.root, isolated).stdout
+
+    def commit(self, message: str = "Change the infrastructure") -> None:
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "--message", message)
+
+    def engine(
+        self,
+        stack: str,
+        *args: str,
+        engine: str = "terraform",
+        env: Mapping[str, str] | None = None,
+        check: bool = True,
+    ) -> subprocess.CompletedProcess[str]:
+        """Run an engine in a stack's folder, just as a user would. Slow with the AWS provider."""
+        return self._run([str(tools.program(engine)), *args], self.root / stack, env, check)
+
+    def apply(
+        self,
+        stack: str = ".",
+        *args: str,
+        engine: str = "terraform",
+        workspace: str = "default",
+        init: Sequence[str] = (),
+    ) -> None:
+        """Apply a stack, leaving nothing in its folder but local state. `args` go to apply."""
+        folder = self.root / stack
+        lock = folder / ".terraform.lock.hcl"
+        locked = lock.read_bytes() if lock.exists() else None
+        program = [str(tools.program(engine))]
+        with tempfile.TemporaryDirectory() as scratch:
+            env = {"TF_DATA_DIR": f"{scratch}/data"}
+            if (folder / "terragrunt.hcl").exists():
+                env |= {"TG_TF_PATH": program[0], "TG_NON_INTERACTIVE": "true"}
+                program = [str(tools.program("terragrunt")), "run", "--"]
+                del env["TF_DATA_DIR"]
+            self._run([*program, "init", "-input=false", *init], folder, env)
+            if workspace != "default":
+                self._run([*program, "workspace", "select", "-or-create", workspace], folder, env)
+            self._run([*program, "apply", "-input=false", "-auto-approve", *args], folder, env)
+        if locked is None:
+            lock.unlink(missing_ok=True)
+        else:
+            lock.write_bytes(locked)
+
+    def undrift(
+        self, *args: str, env: Mapping[str, str] | None = None, stdin: str | None = None
+    ) -> subprocess.CompletedProcess[str]:
+        command = [sys.executable, "-m", "undrift", *args]
+        return self._run(command, self.root, env, check=False, stdin=stdin)
+
+    def _run(
+        self,
+        command: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str] | None = None,
+        check: bool = True,
+        stdin: str | None = None,
+    ) -> subprocess.CompletedProcess[str]:
+        done = subprocess.run(
+            command,
+            cwd=folder,
+            env=self.env | dict(env or {}),
+            input=stdin or "",
+            capture_output=True,
+            text=True,
+        )
+        if check and done.returncode:
+            raise RuntimeError(f"{' '.join(command)} failed:\n{done.stdout}\n{done.stderr}")
+        return done
