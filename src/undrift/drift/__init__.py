@@ -1,0 +1,1 @@
+"""Pure judging: plan → normalise → compare → classify → redact."""

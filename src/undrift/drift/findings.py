@@ -1,0 +1,168 @@
+"""Turns outcomes into findings: masked, classified and signed."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec import Struct, structs
+
+from undrift.drift.code import Code
+from undrift.drift.describe import Description, compact, describe, several
+from undrift.drift.judge import Outcome
+from undrift.drift.knowledge import Knowledge
+from undrift.drift.plan import Resource
+from undrift.drift.secrets import Secrets
+from undrift.drift.values import dotted, encode
+from undrift.drift.verdicts import Judged, normaliser
+from undrift.model.report import (
+    CATEGORIES,
+    SEVERITIES,
+    Change,
+    Dropped,
+    Finding,
+    NextApply,
+    finding_id,
+    worst,
+)
+
+Digest = Callable[[str], str]
+"""A keyed hash: a plain one would let a reader test guesses at a secret."""
+
+_UNAPPLIED: dict[str | None, tuple[NextApply, str]] = {
+    "create": ("create", "in the code, but not created yet"),
+    "delete": ("destroy", "gone from the code, but not destroyed yet"),
+    "replace": ("replace", "marked to be replaced"),
+}
+
+
+def _gravity(item: Change | Finding) -> tuple[int, int]:
+    return SEVERITIES.index(item.severity), CATEGORIES.index(item.category)
+
+
+def by_gravity(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(findings, key=lambda f: (f.kind == "unapplied", _gravity(f), f.address)))
+
+
+class Reporter(Struct, frozen=True):
+    stack: str
+    code: Code
+    knowledge: Knowledge
+    secrets: Secrets
+    digest: Digest
+
+    def dropped(self, outcome: Outcome) -> list[Dropped]:
+        name = outcome.resource.name
+        unique = dict.fromkeys((dotted(quiet.steps), quiet.reason) for quiet in outcome.quiet)
+        # Only a path below an attribute holds text from the cloud: a map's key.
+        return [
+            Dropped(name, self.secrets.copies.mask(path) if "." in path else path, reason)
+            for path, reason in unique
+        ]
+
+    def finding(self, outcome: Outcome, doubt: str | None = None) -> Finding:
+        resource = outcome.resource
+        assert outcome.kind
+        pairs = [(judged, self.change(resource, judged)) for judged in outcome.changes]
+        pairs.sort(key=lambda pair: (pair[1].verdict == "unapplied", _gravity(pair[1])))
+        changes = tuple(change for _, change in pairs)
+        next_apply, headline = self._headline(outcome, changes)
+        signed = sorted(self.fingerprint(resource, *pair) for pair in pairs)
+        signed.append(outcome.kind if changes else next_apply or "")
+        block = self.code.block(resource.address)
+        identity = self.secrets.masked(resource, ("id",), resource.known.get("id"))
+        tags = resource.known.get("tags_all") or resource.known.get("tags")
+        if not isinstance(tags, dict):
+            tags = resource.known.get("labels")
+        tags = self.secrets.masked(resource, ("tags",), tags if isinstance(tags, dict) else {})
+        return Finding(
+            id=finding_id(self.stack, resource.name),
+            signature="sha256:" + hashlib.sha256(encode(signed).encode()).hexdigest(),
+            stack=self.stack,
+            address=resource.name,
+            type=resource.type,
+            kind=outcome.kind,
+            category=headline.category,
+            severity=headline.severity,
+            summary=headline.summary,
+            changes=changes,
+            next_apply=next_apply,
+            file=block.file if block else None,
+            line=block.line if block else None,
+            cloud_id=str(identity) if identity and resource.recorded else None,
+            tags={key: str(value) for key, value in tags.items() if value is not None},
+            knock_on=tuple(outcome.knock_on),
+            doubt=doubt if outcome.kind == "deleted" else None,
+        )
+
+    def change(self, resource: Resource, judged: Judged) -> Change:
+        def shown(steps: Any, value: Any) -> Any:
+            return self.secrets.masked(resource, steps, compact(value))
+
+        raw = [judged.declared, judged.recorded, judged.live]
+        declared, recorded, live = masked = [shown(judged.steps, value) for value in raw]
+        sensitive = masked != compact(raw)
+        steps = tuple(self.secrets.copies.mask(s) if i and isinstance(s, str) else s for i, s in enumerate(judged.steps))
+        facts = self.knowledge.type(resource.type)
+        whole: list[Any] = [{}, {}]
+        if facts.firewall:
+            outbound = {"outbound": "egress" in resource.type}
+            whole = [shown((), side or {}) | outbound for side in (resource.recorded, resource.live)]
+        words = describe(
+            facts,
+            structs.replace(judged, steps=steps, declared=declared, recorded=recorded, live=live),
+            (whole[0], whole[1]),
+            secret=sensitive and self.secrets.is_credential(resource, judged.steps),
+        )
+        block = self.code.block(resource.address)
+        return Change(
+            path=dotted(steps),
+            verdict=judged.verdict,
+            sensitive=sensitive,
+            declared=declared,
+            recorded=recorded,
+            live=live,
+            category=words.category,
+            severity=words.severity,
+            summary=words.summary,
+            line=block.arguments.get(str(steps[0])) if block else None,
+        )
+
+    def fingerprint(self, resource: Resource, judged: Judged, change: Change) -> str:
+        """Leaves the recorded value out, so that a refresh does not alter a signature."""
+        normal = normaliser(self.knowledge, resource.type)
+        sides = encode([normal.key(side, judged.steps) for side in (judged.declared, judged.live)])
+        return encode([change.path, change.verdict, self.digest(sides) if change.sensitive else sides])
+
+    def _headline(
+        self, outcome: Outcome, changes: tuple[Change, ...]
+    ) -> tuple[NextApply | None, Description]:
+        resource = outcome.resource
+        facts = self.knowledge.type(resource.type)
+        if outcome.kind == "deleted":
+            return "re-create", Description(
+                "security" if facts.category == "security" else "structural",
+                "critical" if facts.stateful else "high",
+                "deleted outside the code",
+            )
+        if not changes:
+            action, summary = _UNAPPLIED.get(resource.action, ("update", "has a pending change"))
+            return action, Description("structural", "low", summary)
+
+        first = changes[0]
+        told = [c for c in changes if outcome.kind == "unapplied" or c.verdict != "unapplied"]
+        summary = several((change.summary for change in told), "; ", most=2)
+        next_apply = _next_apply(resource, {change.verdict for change in changes})
+        severity = first.severity
+        if next_apply == "replace" and outcome.kind == "changed":
+            severity = worst(severity, "critical" if facts.stateful else "high")
+        return next_apply, Description(first.category, severity, summary)
+
+
+def _next_apply(resource: Resource, verdicts: set[Any]) -> NextApply | None:
+    if resource.action is None:
+        return None
+    if resource.action == "replace":
+        return "replace"
+    if "drift" in verdicts:
+        return "revert"
+    return "nothing" if verdicts == {"unenforced"} else "update"

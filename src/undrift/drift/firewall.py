@@ -1,0 +1,95 @@
+"""Firewall rules of three clouds, read into one form."""
+
+import ipaddress
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from undrift.drift.values import listed
+
+AWS_SOURCES = ("cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids", "security_groups")
+_AWS_RULE_SOURCES = (
+    *AWS_SOURCES,
+    *("cidr_ipv4", "cidr_ipv6", "prefix_list_id", "cidr_block", "ipv6_cidr_block"),
+    *("referenced_security_group_id", "source_security_group_id"),
+)
+_PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6", "all": "-1", "*": "-1"}
+_ALL_PORTS = ("", "*", "0-65535", "1-65535")
+
+
+def aws_protocol(value: Any) -> str:
+    text = str(value).lower()
+    return _PROTOCOLS.get(text, text)
+
+
+class Opening(Struct, frozen=True, order=True):
+    inbound: bool
+    allow: bool
+    protocol: str
+    ports: str
+    peer: str
+
+    @property
+    def traffic(self) -> str:
+        if self.protocol == "-1":
+            return "all traffic" if self.ports in _ALL_PORTS else f"port {self.ports}"
+        if self.protocol not in ("tcp", "udp"):
+            return self.protocol if self.protocol[:1].isalpha() else f"protocol {self.protocol}"
+        return f"all {self.protocol}" if self.ports in _ALL_PORTS else f"{self.protocol} {self.ports}"
+
+    @property
+    def to_the_world(self) -> bool:
+        try:
+            network = ipaddress.ip_network(self.peer, strict=False)
+        except ValueError:
+            return self.peer.lower() in ("*", "internet", "any", "/0")
+        # Two /1 networks are the usual way around a check for /0.
+        return network.prefixlen < 8 and not network.is_private or network.prefixlen == 0
+
+
+def _aws(rule: dict[str, Any], outbound: bool) -> Iterator[Opening]:
+    low, high = rule.get("from_port"), rule.get("to_port")
+    protocol = aws_protocol(rule.get("protocol") or rule.get("ip_protocol"))
+    ports = "" if protocol == "-1" else str(low) if low == high else f"{low}-{high}"
+    inbound = not (outbound or rule.get("type") == "egress" or rule.get("egress") is True)
+    allow = str(rule.get("action") or rule.get("rule_action")).lower() != "deny"
+    peers = [peer for name in _AWS_RULE_SOURCES for peer in listed(rule.get(name))]
+    for peer in peers + ["its own members"] * bool(rule.get("self")):
+        yield Opening(inbound, allow, protocol, ports, str(peer))
+
+
+def _azure(rule: dict[str, Any], _: bool) -> Iterator[Opening]:
+    inbound = str(rule.get("direction")).lower() != "outbound"
+    allow = str(rule.get("access")).lower() != "deny"
+    end = "source" if inbound else "destination"
+    names = ("address_prefix", "address_prefixes", "application_security_group_ids")
+    ranges = ("destination_port_range", "destination_port_ranges")
+    for ports in (ports for name in ranges for ports in listed(rule.get(name))):
+        for peer in (peer for name in names for peer in listed(rule.get(f"{end}_{name}"))):
+            yield Opening(inbound, allow, aws_protocol(rule.get("protocol")), str(ports), str(peer))
+
+
+def _google(rule: dict[str, Any], _: bool) -> Iterator[Opening]:
+    inbound = str(rule.get("direction")).lower() != "egress"
+    names = ("source_ranges", "source_tags", "source_service_accounts")
+    peers = [p for n in (names if inbound else ("destination_ranges",)) for p in listed(rule.get(n))]
+    for effect in () if rule.get("disabled") else ("allow", "deny"):
+        for entry in (entry for entry in listed(rule.get(effect)) if isinstance(entry, dict)):
+            protocol = aws_protocol(entry.get("protocol"))
+            for ports in listed(entry.get("ports")) or [""]:
+                for peer in peers or ["0.0.0.0/0"]:
+                    yield Opening(inbound, effect == "allow", protocol, str(ports), str(peer))
+
+
+_DIALECTS: dict[str, Callable[[dict[str, Any], bool], Iterator[Opening]]] = {
+    "aws": _aws,
+    "aws_acl": _aws,
+    "azure": _azure,
+    "google": _google,
+}
+
+
+def openings(dialect: str, rules: Any, *, outbound: bool) -> set[Opening]:
+    read = _DIALECTS[dialect]
+    return {o for rule in listed(rules) if isinstance(rule, dict) for o in read(rule, outbound)}

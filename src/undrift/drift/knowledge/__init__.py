@@ -1,0 +1,75 @@
+"""What undrift knows about each resource type. The facts are in the TOML files beside this one."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from msgspec import Struct, structs
+
+from undrift.drift.knowledge.tables import Manager, Provider, Tables, Type
+
+_NO_TYPE, _NO_PROVIDER = Type(), Provider()
+
+
+def covers(pattern: str, path: str) -> bool:
+    """Whether a table's attribute is this index-free path, or lies above it."""
+    if "*" in pattern:
+        return fnmatchcase(path, pattern)
+    return path == pattern or path.startswith(pattern + ".")
+
+
+def among(patterns: Iterable[str], path: str) -> bool:
+    return any(covers(pattern, path) for pattern in patterns)
+
+
+def matches(wanted: object, value: object) -> bool:
+    if isinstance(wanted, str):
+        return isinstance(value, str) and fnmatchcase(value.lower(), wanted.lower())
+    return wanted == value
+
+
+def _extended(base: Any, extra: Any) -> Any:
+    """Lists and tables are added to; a single value replaces, unless it was left out."""
+    if isinstance(base, Struct):
+        given = {
+            field.name: _extended(getattr(base, field.name), value)
+            for field in structs.fields(extra)
+            if (value := getattr(extra, field.name)) != field.default
+        }
+        return structs.replace(base, **given)
+    if isinstance(base, dict):
+        return base | {k: _extended(base[k], v) if k in base else v for k, v in extra.items()}
+    if isinstance(base, tuple):
+        return base + tuple(item for item in extra if item not in base)
+    return extra
+
+
+class Knowledge:
+    def __init__(self, files: Iterable[Tables] = ()) -> None:
+        self._tables = Tables()
+        for tables in files:
+            self._tables = _extended(self._tables, tables)
+
+    def knows(self, type_name: str) -> bool:
+        return type_name in self._tables.type
+
+    def type(self, type_name: str) -> Type:
+        return self._tables.type.get(type_name, _NO_TYPE)
+
+    def provider(self, type_name: str) -> Provider:
+        return self._tables.provider.get(type_name.partition("_")[0], _NO_PROVIDER)
+
+    def noise(self, type_name: str, path: str) -> str | None:
+        rules = self.type(type_name).noise | self.provider(type_name).noise
+        return next((why for pattern, why in rules.items() if covers(pattern, path)), None)
+
+    @cached_property
+    def managers(self) -> dict[str, list[tuple[str, str, Manager]]]:
+        """Managing type → (parent type, mirror attribute, how it manages it)."""
+        found: dict[str, list[tuple[str, str, Manager]]] = {}
+        for parent, facts in self._tables.type.items():
+            for attribute, mirror in facts.mirror.items():
+                for manager in mirror.managers:
+                    found.setdefault(manager.type, []).append((parent, attribute, manager))
+        return found

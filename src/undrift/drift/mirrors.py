@@ -1,0 +1,126 @@
+"""Mirrors: attributes that list members which other resources may manage."""
+
+import hashlib
+import ipaddress
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import Any
+
+from undrift.drift.firewall import AWS_SOURCES, aws_protocol
+from undrift.drift.knowledge import Knowledge, matches
+from undrift.drift.knowledge.tables import Manager, Mirror
+from undrift.drift.plan import Resource, Values
+from undrift.drift.values import UNKNOWN, at, encode, has_unknown, listed
+
+Claims = dict[str, str]
+"""A member's token → the resource that manages it."""
+
+
+def _field(values: Values, path: str) -> Any:
+    """A dotted attribute, through blocks that occur once."""
+    found: Any = values
+    for name in path.split("."):
+        found = at(found[0] if isinstance(found, list) and found else found, (name,))
+    return found
+
+
+def _plain(value: Any) -> Any:
+    """Providers spell one identity in several ways: 100 and "100", or in another letter case."""
+    if isinstance(value, list):
+        return sorted(map(_plain, value), key=encode) or None
+    if isinstance(value, str) and ":" in value and "/" in value:
+        try:
+            return str(ipaddress.ip_network(value, strict=False))
+        except ValueError:
+            pass
+    return str(value).lower() if value else None
+
+
+def _one_per_source(rule: Values, group: Any) -> Iterator[Values]:
+    """AWS merges rules that differ only in their source, so compare them unmerged."""
+    protocol = aws_protocol(rule.get("protocol"))
+    ports = {name: rule.get(name) or 0 for name in ("from_port", "to_port")}
+    if protocol not in ("tcp", "udp", "icmp", "icmpv6"):
+        ports = dict.fromkeys(ports, 0)
+    common = {"protocol": protocol, **ports, "description": rule.get("description")}
+    if rule.get("self"):
+        yield common | {"self": True}
+    for field in AWS_SOURCES:
+        for source in listed(rule.get(field)):
+            if field == "security_groups" and isinstance(source, str):
+                # A group in another account is written ACCOUNT/GROUP, but not everywhere.
+                if source.rpartition("/")[2] == group:
+                    yield common | {"self": True}
+                    continue
+            yield common | {field: [source]}
+
+
+def _identity(mirror: Mirror, member: Any) -> str:
+    fields = member if isinstance(member, dict) else {"value": member}
+    key = {name: fields.get(name) for name in mirror.key}
+    if groups := mirror.shape and key.get("security_groups"):
+        key["security_groups"] = [str(group).rpartition("/")[2] for group in groups]
+    return encode([_plain(value) for value in key.values()])
+
+
+def members(mirror: Mirror, value: Any, parent: Values) -> dict[str, Any]:
+    """A mirror's members, by identity."""
+    items = listed(value)
+    if mirror.shape:
+        rules = (_one_per_source(i, parent.get("id")) if i is not UNKNOWN else [i] for i in items)
+        items = [rule for flat in rules for rule in flat]
+    # An empty block is how the code says "none at all", as in inline_policy {}.
+    items = [i for i in items if not isinstance(i, dict) or any(i.values())]
+    return {_identity(mirror, item): item for item in items}
+
+
+def is_default(mirror: Mirror, member: Any) -> bool:
+    fields = member if isinstance(member, dict) else {"value": member}
+    return any(
+        all(matches(wanted, fields.get(name)) for name, wanted in default.items())
+        for default in mirror.defaults
+    )
+
+
+def _token(type_name: str, attribute: str, parent: Iterable[Any], identity: str) -> str:
+    text = encode([type_name, attribute, [_plain(part) for part in parent], identity])
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def manager_of(
+    claims: Claims, resource: Resource, attribute: str, mirror: Mirror, identity: str = ""
+) -> str | None:
+    """The resource that manages this member, or the whole attribute."""
+    parent = [_field(resource.known, name) for name in mirror.parent]
+    tokens = (_token(resource.type, attribute, parent, each) for each in (identity, ""))
+    return next((claims[token] for token in tokens if token in claims), None)
+
+
+def claims_of(resources: Iterable[Resource], knowledge: Knowledge) -> Claims:
+    claims: Claims = {}
+    for resource in resources:
+        for type_name, attribute, manager in knowledge.managers.get(resource.type, ()):
+            mirror = knowledge.type(type_name).mirror[attribute]
+            # Declared values count too: the code may have taken in a member added by hand.
+            for values in filter(None, (resource.live, resource.declared)):
+                for parent, identity in _managed(mirror, manager, values):
+                    claims[_token(type_name, attribute, parent, identity)] = resource.name
+    return claims
+
+
+def _managed(
+    mirror: Mirror, manager: Manager, values: Values
+) -> Iterator[tuple[tuple[Any, ...], str]]:
+    if not all(matches(v, _field(values, k) or type(v)()) for k, v in manager.when.items()):
+        return
+    fields = {name: _field(values, own) for name, own in manager.fields.items()}
+    for parent in product(*(listed(_field(values, name)) for name in manager.parent)):
+        if not fields:
+            yield parent, ""
+            continue
+        if mirror.shape:
+            found = list(_one_per_source(fields, parent[0]))
+        else:
+            choices = product(*(listed(value) or [None] for value in fields.values()))
+            found = [dict(zip(fields, choice, strict=True)) for choice in choices]
+        yield from ((parent, _identity(mirror, m)) for m in found if not has_unknown(m))

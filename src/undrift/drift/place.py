@@ -1,0 +1,132 @@
+"""The wrong-place check: another account or region looks like everything was deleted."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+
+from undrift.drift.code import Code
+from undrift.drift.knowledge import Knowledge
+from undrift.drift.plan import Plan, Resource, Values
+from undrift.model.errors import UndriftError
+
+_ARN = re.compile(r"arn:[\w-]+:[\w-]+:([a-z0-9-]*):(\d{12})?:")
+_PROBE = "undrift_place_"
+
+
+class Place(Struct, frozen=True):
+    account: str | None = None
+    region: str | None = None
+
+
+def place_of(values: Values | None) -> Place:
+    values = values or {}
+    arn = _ARN.match(str(values.get("arn")))
+    region = values.get("region")
+    return Place(
+        (arn and arn[2]) or None, region if isinstance(region, str) else (arn and arn[1]) or None
+    )
+
+
+def _aws(plan: Plan) -> Iterator[Resource]:
+    return (item for item in plan.resources.values() if item.type.startswith("aws_"))
+
+
+def probe(plan: Plan, code: Code) -> tuple[str, dict[str, str]]:
+    """Data sources that ask each provider where it is, and their names by provider key.
+
+    Only the provider knows: it may assume a role that nothing else here would.
+    """
+    keys = {code.provider_key(item.address) for item in _aws(plan) if item.gone}
+    roots = sorted(key for key in keys if key and ":" not in key)
+    names = {key: f"{_PROBE}{index}" for index, key in enumerate(roots)}
+    blocks = (
+        f'data "{kind}" "{name}" {{\n  provider = {key}\n}}\n'
+        for key, name in names.items()
+        for kind in ("aws_caller_identity", "aws_region")
+    )
+    return "".join(blocks), names
+
+
+def probed(answer: Plan, names: Mapping[str, str]) -> dict[str, Place]:
+    def read(kind: str, name: str) -> Values:
+        found = answer.data.get(f"data.{kind}.{name}")
+        return (found and found.live) or {}
+
+    return {
+        key: Place(
+            read("aws_caller_identity", name).get("account_id"), read("aws_region", name).get("id")
+        )
+        for key, name in names.items()
+    }
+
+
+def check_place(
+    plan: Plan, code: Code, knowledge: Knowledge, asked: Mapping[str, Place]
+) -> str | None:
+    """Raise on a mismatch. Return a doubt when most is gone and the place cannot be told."""
+    in_use, in_state = _accounts(plan, code)
+    in_use |= {key: place.account for key, place in asked.items() if place.account}
+    unproven = False
+    for resource in _aws(plan):
+        key = code.provider_key(resource.address)
+        before = place_of(resource.recorded)
+        if resource.gone:
+            account = before.account or in_state.get(key)
+            _expect("account", resource, account, in_use.get(key))
+            unproven |= account is None or key not in in_use
+        else:
+            # The same name in another account reads back with another ARN.
+            _expect("account", resource, before.account, place_of(resource.live).account)
+        if resource.gone or not _region_is_written(resource, code):
+            region = place_of(resource.declared).region
+            if resource.gone and "region" not in resource.known:
+                region = asked.get(key, Place()).region
+            _expect("region", resource, before.region, region)
+
+    tracked = [
+        item
+        for item in plan.resources.values()
+        if item.recorded is not None and not knowledge.type(item.type).local
+    ]
+    gone = [item for item in tracked if item.gone]
+    unproven |= any(
+        not item.type.startswith("aws_") and not knowledge.provider(item.type).ids_carry_place
+        for item in gone
+    )
+    if unproven and len(gone) * 2 > len(tracked):
+        return (
+            "Most of this stack is gone, and the account in use could not be compared with the "
+            "one in state. Check the credentials before you act."
+        )
+    return None
+
+
+def _region_is_written(resource: Resource, code: Code) -> bool:
+    """A new region in the code is an edit; one from the environment is the wrong place."""
+    provider = code.provider(code.provider_key(resource.address))
+    return "region" in provider.get("expressions", ()) or code.sets(resource.address, ("region",))
+
+
+def _accounts(plan: Plan, code: Code) -> tuple[dict[str, str], dict[str, str]]:
+    """The account in use and the account in state, by provider key, as far as the plan tells."""
+    in_use: dict[str, str] = {}
+    in_state: dict[str, str] = {}
+    for resource in _aws(plan):
+        for found, values in ((in_use, resource.live), (in_state, resource.recorded)):
+            if account := place_of(values).account:
+                found[code.provider_key(resource.address)] = account
+    for data in plan.data.values():
+        if data.type == "aws_caller_identity" and (account := data.known.get("account_id")):
+            in_use[code.provider_key(data.address)] = str(account)
+    return in_use, in_state
+
+
+def _expect(what: str, resource: Resource, in_state: str | None, in_use: str | None) -> None:
+    if in_state and in_use and in_state != in_use:
+        raise UndriftError(
+            f"looked in the wrong place: state has {resource.name} in {what} {in_state}, "
+            f"but the provider uses {what} {in_use}",
+            next_step=f"Scan with the credentials and region of that {what}; "
+            "a [[stack]] table in undrift.toml can set them with env.",
+        )

@@ -1,0 +1,292 @@
+"""Reads a plan's JSON into declared, recorded and live values for each resource."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from undrift.drift.values import MAX_DEPTH, UNKNOWN, Steps, leaves, shape, too_deep
+from undrift.model.address import Address
+from undrift.model.errors import UndriftError
+from undrift.model.text import decode
+
+Action = Literal["no-op", "create", "update", "replace", "delete", "forget", "read", "other"]
+Values = dict[str, Any]
+
+_HOW = "Make one with: terraform plan -out=plan.bin && terraform show -json plan.bin > plan.json"
+
+
+class _Change(Struct):
+    actions: tuple[str, ...]
+    before: Any = None
+    after: Any = None
+    after_unknown: Any = None
+    before_sensitive: Any = None
+    after_sensitive: Any = None
+    replace_paths: tuple[tuple[Any, ...], ...] | None = None
+    importing: Any = None
+
+
+class _Entry(Struct):
+    change: _Change
+    address: str = ""
+    module_address: str = ""
+    mode: str = "managed"
+    type: str = ""
+    name: str = ""
+    previous_address: str | None = None
+    deposed: str | None = None
+    action_reason: str | None = None
+
+
+class _Document(Struct):
+    format_version: str | None = None
+    plan_format_version: str | None = None
+    errored: bool = False
+    resource_drift: list[_Entry] | None = None
+    resource_changes: list[_Entry] | None = None
+    output_changes: dict[str, _Change] | None = None
+    deferred_changes: list[Any] | None = None
+    action_invocations: list[Any] | None = None
+    variables: dict[str, Any] | None = None
+    configuration: dict[str, Any] | None = None
+    prior_state: dict[str, Any] | None = None
+    # Only looked for, never decoded: it repeats resource_changes.
+    planned_values: msgspec.Raw = msgspec.Raw()
+    # Signs of what else people pass by mistake.
+    values: msgspec.Raw = msgspec.Raw()
+    lineage: Any = None
+    encrypted_data: msgspec.Raw = msgspec.Raw()
+
+
+class Resource(Struct, frozen=True, kw_only=True):
+    name: str
+    """The address as the engine wrote it."""
+    address: Address
+    action: Action | None
+    """None where the plan decides nothing for it, as in a refresh-only plan."""
+    declared: Values | None = None
+    recorded: Values | None = None
+    live: Values | None = None
+    marked: frozenset[str] = frozenset()
+    """Index-free paths that the plan marks sensitive; "" is the whole resource."""
+    replace_paths: tuple[Steps, ...] = ()
+    reason: str | None = None
+    importing: bool = False
+    moved_from: str | None = None
+
+    @property
+    def type(self) -> str:
+        return self.address.type
+
+    @property
+    def gone(self) -> bool:
+        return self.recorded is not None and self.live is None
+
+    @property
+    def known(self) -> Values:
+        """The fullest values at hand."""
+        return self.live or self.recorded or self.declared or {}
+
+
+class Output(Struct, frozen=True):
+    changed: bool
+    sensitive: bool
+    values: tuple[Any, Any]
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    resources: dict[str, Resource]
+    data: dict[str, Resource]
+    outputs: dict[str, Output]
+    variables: dict[str, Any]
+    configuration: dict[str, Any]
+    deposed: tuple[str, ...]
+    """Left-over objects that the plan would destroy."""
+    deferred: int
+    actions: int
+    refresh_only: bool
+
+
+def read_plan(data: bytes, where: str) -> Plan:
+    raw = _decode(data, where)
+    try:
+        return _assemble(raw)
+    except UndriftError as error:
+        raise UndriftError(
+            error.problem.what, where=where, next_step=error.problem.next_step
+        ) from None
+    except (AttributeError, KeyError, TypeError):
+        raise UndriftError(
+            "is not laid out as a plan: its prior_state is malformed", where=where, next_step=_HOW
+        ) from None
+
+
+def _decode(data: bytes, where: str) -> _Document:
+    def refuse(what: str, next_step: str = _HOW) -> UndriftError:
+        return UndriftError(what, where=where, next_step=next_step)
+
+    text: bytes | str = data if data[:2] == b'{"' else decode(data, where).strip()
+    if not text:
+        raise refuse("is empty")
+    try:
+        raw = msgspec.json.decode(text, type=_Document)
+    except msgspec.ValidationError as error:
+        raise refuse(f"is not laid out as a plan: {error}") from None
+    except RecursionError:
+        raise refuse(f"is nested more than {MAX_DEPTH} levels deep") from None
+    except UnicodeDecodeError:
+        raise refuse("is not UTF-8 or UTF-16 text") from None
+    except msgspec.DecodeError as error:
+        if "truncated" in str(error):
+            raise refuse("is truncated: the JSON ends early") from None
+        if b'"@level"' in data[:200]:
+            raise refuse("is the log of `plan -json`, which holds no attribute values") from None
+        if data.lstrip().startswith(b"[command]"):
+            raise refuse(
+                "begins with the echo of setup-terraform's wrapper",
+                "Set terraform_wrapper: false, and write the plan again.",
+            ) from None
+        raise refuse(f"is not a plan in JSON: {error}") from None
+    version = raw.format_version or raw.plan_format_version
+    if raw.encrypted_data:
+        raise refuse("is encrypted", "Pass the output of: tofu show -json FILE")
+    if raw.values or raw.lineage is not None:
+        raise refuse("is a state file, not a plan")
+    parts = (raw.resource_changes, raw.resource_drift, raw.configuration)
+    if version is None or not (raw.planned_values or any(part is not None for part in parts)):
+        raise refuse("is JSON, but not a plan: it has no format_version or no planned changes")
+    if version.partition(".")[0] not in ("0", "1"):
+        raise refuse(f"has plan format {version}, which is too new", "Upgrade undrift.")
+    if raw.errored:
+        raise refuse(
+            "is an errored plan: the engine stopped before it had looked at everything",
+            "Fix the error that the plan printed, and plan again.",
+        )
+    changes = [e.change for e in (raw.resource_changes or []) + (raw.resource_drift or [])]
+    if too_deep([[change.before, change.after] for change in changes]):
+        raise refuse(f"is nested more than {MAX_DEPTH} levels deep")
+    return raw
+
+
+def _assemble(raw: _Document) -> Plan:
+    changes = [entry for entry in raw.resource_changes or () if not entry.deposed]
+    drift = {
+        entry.address or _lost_address(entry, changes): entry.change
+        for entry in raw.resource_drift or ()
+    }
+    found = {
+        entry.address: _resource(entry.address, entry, drift.get(entry.address))
+        for entry in changes
+    }
+    refresh_only = bool(drift) and all(resource.address.data for resource in found.values())
+    found |= {name: _resource(name, None, d) for name, d in drift.items() if name not in found}
+    for name, stored in _stored((raw.prior_state or {}).get("values", {}).get("root_module", {})):
+        if name not in found:
+            values = _values(stored.get("values"), name)
+            found[name] = Resource(
+                name=name,
+                address=Address.parse(name),
+                action=None,
+                recorded=values,
+                live=values,
+                marked=_marks(stored.get("sensitive_values")),
+            )
+    return Plan(
+        resources={name: item for name, item in found.items() if not item.address.data},
+        data={name: item for name, item in found.items() if item.address.data},
+        outputs={
+            name: Output(
+                changed=change.actions != ("no-op",),
+                sensitive=bool(_marks(change.before_sensitive, change.after_sensitive)),
+                values=(change.before, change.after),
+            )
+            for name, change in (raw.output_changes or {}).items()
+        },
+        variables={name: given.get("value") for name, given in (raw.variables or {}).items()},
+        configuration=raw.configuration or {},
+        deposed=tuple(entry.address for entry in raw.resource_changes or () if entry.deposed),
+        deferred=len(raw.deferred_changes or ()),
+        actions=len(raw.action_invocations or ()),
+        refresh_only=refresh_only,
+    )
+
+
+def _resource(name: str, entry: _Entry | None, drift: _Change | None) -> Resource:
+    change = entry.change if entry else _Change(())
+    live = _values(drift.after if drift and not entry else change.before, name)
+    sides = (change, drift) if drift else (change,)
+    return Resource(
+        name=name,
+        address=Address.parse(name),
+        action=_action(change.actions) if entry else None,
+        declared=_values(_with_unknowns(change.after, change.after_unknown), name),
+        recorded=_values(drift.before, name) if drift else live,
+        live=live,
+        marked=_marks(*(m for side in sides for m in (side.before_sensitive, side.after_sensitive))),
+        replace_paths=change.replace_paths or (),
+        reason=entry.action_reason if entry else None,
+        importing=change.importing is not None,
+        moved_from=entry.previous_address if entry else None,
+    )
+
+
+def _action(actions: tuple[str, ...]) -> Action:
+    match actions:
+        case ["no-op" | "create" | "update" | "replace" | "delete" | "forget" | "read" as one]:
+            return one
+        case [_, _] if "create" in actions:
+            return "replace"
+    return "other"
+
+
+def _values(value: Any, name: str) -> Values | None:
+    if value is None or isinstance(value, dict):
+        return value
+    if value is UNKNOWN:
+        return {}
+    raise UndriftError(f"the values of {name} are not an object", next_step=_HOW)
+
+
+def _with_unknowns(value: Any, unknown: Any) -> Any:
+    if unknown is True:
+        return UNKNOWN
+    if isinstance(unknown, dict) and isinstance(value, dict):
+        return value | {k: _with_unknowns(value.get(k), u) for k, u in unknown.items() if u}
+    if isinstance(unknown, list) and isinstance(value, list) and len(unknown) == len(value):
+        return [_with_unknowns(item, u) for item, u in zip(value, unknown, strict=True)]
+    return value
+
+
+def _marks(*masks: Any) -> frozenset[str]:
+    return frozenset(shape(steps) for mask in masks for steps, on in leaves(mask) if on is True)
+
+
+def _stored(module: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    prefix = f"{module['address']}." if module.get("address") else ""
+    for stored in module.get("resources") or ():
+        # Terraform 0.12 left out the module, the "data." and the key.
+        own = Address(stored["type"], stored["name"], stored.get("index"), (), stored["mode"] == "data")
+        whole = stored["address"].startswith(f"{prefix}{own.block}[")
+        if not stored.get("deposed_key"):
+            yield stored["address"] if whole else f"{prefix}{own}", stored
+    for child in module.get("child_modules") or ():
+        yield from _stored(child)
+
+
+def _lost_address(entry: _Entry, changes: list[_Entry]) -> str:
+    """Terraform 0.15 wrote drift entries without an address or an index."""
+    block = ".".join(filter(None, (entry.module_address, entry.type, entry.name)))
+    live = entry.change.after
+    candidates = [
+        other.address
+        for other in changes
+        if f"{other.address}[".startswith(f"{block}[") and other.change.before == live
+    ]
+    if len(candidates) > 1:
+        raise UndriftError(
+            f"its drift entries have no address, so the instances of {block} cannot be told apart",
+            next_step="Plan again with Terraform 1.5 or later, or with OpenTofu.",
+        )
+    return candidates[0] if candidates else block

@@ -1,0 +1,101 @@
+"""IAM policy documents: when two mean the same, and what one grants."""
+
+import json
+import re
+from typing import Any
+
+from msgspec import Struct
+
+_ROOT = re.compile(r"arn:[\w-]+:iam::(\d{12}):root")
+
+
+def is_policy(parsed: Any) -> bool:
+    return isinstance(parsed, dict) and isinstance(parsed.get("Statement"), dict | list)
+
+
+def _texts(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    return sorted({item if isinstance(item, str) else json.dumps(item) for item in items})
+
+
+def _principals(value: Any) -> dict[str, list[str]]:
+    kinds = value if isinstance(value, dict) else {"AWS": value}
+    # IAM rewrites an account id as that account's root user.
+    return {k: _texts([_ROOT.sub(r"\1", name) for name in _texts(v)]) for k, v in kinds.items()}
+
+
+def _conditions(value: Any) -> Any:
+    if not isinstance(value, dict) or not all(isinstance(v, dict) for v in value.values()):
+        return value
+    return {op: {k.lower(): _texts(v) for k, v in tests.items()} for op, tests in value.items()}
+
+
+def _statement(statement: Any) -> Any:
+    if not isinstance(statement, dict):
+        return statement
+    result: dict[str, Any] = {}
+    for name, value in statement.items():
+        if value in (None, "", [], {}):
+            continue
+        if name in ("Action", "NotAction"):
+            value = _texts([action.lower() for action in _texts(value)])
+        elif name in ("Resource", "NotResource"):
+            value = _texts(value)
+        elif name in ("Principal", "NotPrincipal"):
+            value = _principals(value)
+        elif name == "Condition":
+            value = _conditions(value)
+        result[name] = value
+    return result
+
+
+def _statements(policy: dict[str, Any]) -> list[Any]:
+    statements = policy["Statement"]
+    return statements if isinstance(statements, list) else [statements]
+
+
+def canonical_policy(policy: dict[str, Any]) -> dict[str, Any]:
+    statements = {json.dumps(_statement(item), sort_keys=True) for item in _statements(policy)}
+    return {k: v for k, v in policy.items() if v} | {"Statement": sorted(statements)}
+
+
+class Grant(Struct, frozen=True, order=True):
+    allow: bool
+    action: str
+    resource: str
+    principal: str
+    condition: str
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        return self.allow, self.action.lower(), self.resource, self.principal, self.condition
+
+
+def grants(parsed: Any) -> list[Grant]:
+    """Each single permission in a policy; none for anything else."""
+    found: list[Grant] = []
+    for statement in _statements(parsed) if is_policy(parsed) else ():
+        if not isinstance(statement, dict):
+            continue
+        principals = _principals(statement.get("Principal", "")).values()
+        condition = statement.get("Condition")
+        found += (
+            Grant(
+                statement.get("Effect") != "Deny",
+                action,
+                resource,
+                principal,
+                json.dumps(_conditions(condition), sort_keys=True) if condition else "",
+            )
+            for action in _named(statement, "Action")
+            for resource in _named(statement, "Resource")
+            for names in principals
+            for principal in names
+        )
+    return found
+
+
+def _named(statement: dict[str, Any], name: str) -> list[str]:
+    if excepted := statement.get(f"Not{name}"):
+        return [f"all but {', '.join(_texts(excepted))}"]
+    return _texts(statement.get(name, ""))

@@ -1,0 +1,150 @@
+"""Normalising: two values mean the same when their canonical forms are equal."""
+
+import json
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any
+
+from msgspec import Struct
+
+from undrift.drift.policies import canonical_policy, is_policy
+
+Steps = tuple[str | int, ...]
+
+
+class Unknown(Enum):
+    UNKNOWN = "(known after apply)"
+
+
+UNKNOWN = Unknown.UNKNOWN
+MAX_DEPTH = 100
+
+# In these maps a key with an empty value is still a key that someone added.
+LABEL_MAPS = frozenset(
+    {"tags", "tags_all", "labels", "effective_labels", "terraform_labels", "annotations"}
+)
+_ALWAYS_ORDERED = frozenset({"command", "args", "entrypoint", "entry_point"})
+_CASELESS_NAMES = frozenset({"resource_group_name", "location"})
+
+
+def dotted(steps: Steps) -> str:
+    return ".".join(map(str, steps))
+
+
+def shape(steps: Steps) -> str:
+    """A path as the knowledge tables write it: without indexes."""
+    return ".".join(step for step in steps if isinstance(step, str))
+
+
+def leaves(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from leaves(item, (*steps, key))
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from leaves(item, (*steps, index))
+    else:
+        yield steps, value
+
+
+def at(value: Any, steps: Steps) -> Any:
+    for step in steps:
+        if isinstance(value, dict):
+            value = value.get(step)
+        elif isinstance(value, list) and isinstance(step, int) and step < len(value):
+            value = value[step]
+        else:
+            return UNKNOWN if value is UNKNOWN else None
+    return value
+
+
+def has_unknown(value: Any) -> bool:
+    return any(leaf is UNKNOWN for _, leaf in leaves(value))
+
+
+def listed(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [] if value is None or value == "" else [value]
+
+
+def too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return False
+    return True
+
+
+def document(value: Any) -> Any:
+    """The object or array that a string holds as JSON, or None."""
+    if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "["):
+        return None
+    try:
+        parsed = json.loads(value)
+    except (ValueError, RecursionError):
+        return None
+    return None if too_deep(parsed) else parsed
+
+
+def encode(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
+
+
+class Normaliser(Struct, frozen=True):
+    ordered: tuple[str, ...] = ()
+    caseless_ids: bool = False
+
+    def is_ordered(self, steps: Steps) -> bool:
+        return bool(steps) and (steps[-1] in _ALWAYS_ORDERED or shape(steps) in self.ordered)
+
+    def canonical(self, value: Any, steps: Steps) -> Any:
+        """None stands for every empty value: older providers cannot tell null from zero."""
+        if isinstance(value, dict):
+            items = ((key, self.canonical(item, (*steps, key))) for key, item in value.items())
+            return {key: item for key, item in items if item is not None} or None
+        if isinstance(value, list):
+            # An empty block still counts: `allow {}` is not `block {}`.
+            members = [self.canonical(item, (*steps, 0)) for item in value]
+            return (members if self.is_ordered(steps) else sorted(members, key=encode)) or None
+        if isinstance(value, str):
+            return self._text(value, steps)
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        return value or None
+
+    def key(self, value: Any, steps: Steps) -> str:
+        return encode(self.canonical(value, steps))
+
+    def same(self, one: Any, other: Any, steps: Steps) -> bool:
+        return bool(one == other or self.canonical(one, steps) == self.canonical(other, steps))
+
+    def _text(self, text: str, steps: Steps) -> str | None:
+        if not text:
+            return "" if len(steps) > 1 and steps[-2] in LABEL_MAPS else None
+        if self.caseless_ids and (
+            text.lower().startswith(("/subscriptions/", "/providers/"))
+            or not _CASELESS_NAMES.isdisjoint(steps[-1:])
+        ):
+            return text.lower()
+        if (parsed := document(text)) is not None:
+            return encode(canonical_policy(parsed) if is_policy(parsed) else parsed)
+        return text
+
+
+def why_equal(*values: Any) -> str:
+    """Why values that are written differently mean the same."""
+    texts = [value for value in values if isinstance(value, str) and value]
+    if any(document(text) is not None for text in texts):
+        return "equivalent JSON"
+    if len(set(texts)) > 1:
+        return "letter case in an id"
+    if not all(values):
+        return "null against empty"
+    return "only order or empty values differ"
