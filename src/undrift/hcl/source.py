@@ -1,0 +1,132 @@
+"""Reads what the code says and a plan's JSON leaves out."""
+
+import os
+import posixpath
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from undrift.hcl.expressions import Literal
+from undrift.hcl.lifecycle import ignored_paths
+from undrift.hcl.modules import Declaration, MergedModule, load_module
+from undrift.hcl.outline import is_local, local_folder, module_calls
+from undrift.hcl.references import body_references, expression_references
+from undrift.hcl.syntax import Body
+from undrift.hcl.volatility import Volatility
+from undrift.model.source import Block, Module, Source
+
+
+class ModuleFolder(Struct, frozen=True):
+    folder: Path
+    label: str
+    """How a report names the folder: its path from the repository's root, or its source."""
+
+
+class _Installed(Struct, frozen=True, rename="pascal"):
+    key: str
+    dir: str
+
+
+class _Manifest(Struct, frozen=True, rename="pascal"):
+    modules: tuple[_Installed, ...] = ()
+
+
+def read_source(modules: Mapping[str, ModuleFolder], *, tofu: bool) -> Source:
+    """The modules are by key: "" for the root, "net.subnets" for module.net.module.subnets."""
+    folders = {place.folder for place in modules.values()}
+    by_folder = {folder: load_module(folder, tofu) for folder in folders}
+    loaded = {key: by_folder[place.folder] for key, place in modules.items()}
+    volatility = Volatility(loaded)
+    return Source(
+        {key: _module(key, loaded[key], place.label, volatility) for key, place in modules.items()}
+    )
+
+
+def read_local_source(folder: Path, root: Path, *, tofu: bool = True) -> Source:
+    """Without an engine: follows local calls, and others as far as an earlier init fetched them."""
+    installed = _installed(folder)
+    label = Path(os.path.relpath(folder, root)).as_posix()
+
+    def follow(
+        key: str, place: ModuleFolder, callers: frozenset[str]
+    ) -> Iterator[tuple[str, ModuleFolder]]:
+        real = os.path.realpath(place.folder)
+        if real in callers:
+            return
+        yield key, place
+        for name, source in module_calls(load_module(place.folder, tofu)).items():
+            child_key = f"{key}.{name}" if key else name
+            if is_local(source):
+                child = ModuleFolder(local_folder(place.folder, source), _beside(place, source))
+            elif child_key in installed:
+                child = ModuleFolder(installed[child_key], public_source(source) or child_key)
+            else:
+                continue
+            yield from follow(child_key, child, callers | {real})
+
+    return read_source(dict(follow("", ModuleFolder(folder, label), frozenset())), tofu=tofu)
+
+
+def public_source(source: str) -> str:
+    """A module's source without the credentials and query that it may carry."""
+    scheme, separator, rest = source.partition("?")[0].partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}"
+
+
+def _beside(caller: ModuleFolder, source: str) -> str:
+    # normpath would halve the slashes of a source such as https://host/repo//folder.
+    package, separator, inside = caller.label.rpartition("//")
+    joined = posixpath.normpath(posixpath.join(inside, source.replace("\\", "/")))
+    return f"{package}{separator}{joined}"
+
+
+def _installed(folder: Path) -> dict[str, Path]:
+    try:
+        data = (folder / ".terraform/modules/modules.json").read_bytes()
+        manifest = msgspec.json.decode(data, type=_Manifest)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return {}
+    return {module.key: folder / module.dir for module in manifest.modules}
+
+
+def _module(key: str, module: MergedModule, label: str, volatility: Volatility) -> Module:
+    return Module(
+        blocks={
+            prefix + ".".join(labels): _block(found, label, volatility.paths(key, found.body))
+            for kind, prefix in (("resource", ""), ("data", "data."))
+            for labels, found in module.named(kind)
+        },
+        locals={
+            name: expression_references(argument.expression)
+            for name, argument in module.locals.items()
+        },
+    )
+
+
+def _block(found: Declaration, label: str, volatile: tuple[tuple[str, ...], ...]) -> Block:
+    lifecycle = next((block.body for block in found.body.each("lifecycle")), Body())
+    # A line is read beside Block.file, so one from an override file would point at the wrong place.
+    lines = _lines(found.written.body)
+    return Block(
+        file=f"{label.rstrip('/') or '.'}/{found.path.name}".removeprefix("./"),
+        line=found.written.line,
+        arguments={name: lines.get(name, found.written.line) for name in _lines(found.body)},
+        ignored=ignored_paths(lifecycle),
+        volatile=volatile,
+        references=body_references(found.body),
+        prevent_destroy=lifecycle.flag("prevent_destroy"),
+    )
+
+
+def _lines(body: Body) -> dict[str, int]:
+    lines = {
+        name: argument.line
+        for name, argument in body.arguments.items()
+        if not (isinstance(argument.expression, Literal) and argument.expression.value is None)
+    }
+    for block in body.blocks:
+        lines.setdefault(block.sets, block.line)
+    return lines
