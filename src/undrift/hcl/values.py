@@ -1,10 +1,13 @@
 """The values in a file of variables."""
 
+import re
 from pathlib import Path
 
 from undrift.hcl.documents import parse
 from undrift.model.errors import UndriftError
 from undrift.model.text import decode
+
+_STATEMENT_START = re.compile(r"[\r\n](?=[\w-]+[ \t]*=)")
 
 
 def read_tfvars(path: Path) -> dict[str, object]:
@@ -21,7 +24,14 @@ def read_tfvars(path: Path) -> dict[str, object]:
             where=str(path),
             next_step="Check the file's name and permissions.",
         ) from None
-    data = decode(data, str(path)).encode()
-    if not data.endswith(b"\n"):
-        data += b"\n"
-    return parse(data, "json values" if path.suffix == ".json" else "native").body.constants()
+    text = decode(data, str(path))
+    if path.suffix == ".json":
+        return parse(text.encode(), "json values").body.constants()
+    document = parse(f"{text}\n".encode())
+    if document.intact:
+        return document.body.constants()
+    # One error can swallow the statements after it, so read each on its own.
+    values: dict[str, object] = {}
+    for statement in _STATEMENT_START.split(text):
+        values |= parse(f"{statement}\n".encode()).body.constants()
+    return values | document.body.constants()

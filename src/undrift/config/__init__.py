@@ -1,0 +1,1 @@
+"""undrift.toml, and the stacks that a repository holds."""

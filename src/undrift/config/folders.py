@@ -1,0 +1,87 @@
+"""The folders of a repository that hold Terraform or Terragrunt code."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from undrift.hcl.files import module_file_names
+from undrift.hcl.outline import Outline, outline
+
+UNIT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json")
+_NEVER_ENTERED = {"node_modules", "terraform.tfstate.d"}
+
+
+@dataclass(frozen=True)
+class Folder:
+    path: str
+    """From the root, with forward slashes; "." for the root itself."""
+    location: Path
+    names: frozenset[str]
+    """Of its files and subfolders."""
+
+    @cached_property
+    def module_files(self) -> list[str]:
+        return module_file_names(name for name in self.names if self._is_file(name))
+
+    @property
+    def unit_file(self) -> str | None:
+        return next((name for name in UNIT_FILES if name in self.names), None)
+
+    @property
+    def code_files(self) -> list[str]:
+        return [self.unit_file] if self.unit_file else self.module_files
+
+    @cached_property
+    def real(self) -> str:
+        return os.path.realpath(self.location)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return outline(self.location)
+
+    def _is_file(self, name: str) -> bool:
+        return ".t" in name and not os.path.isdir(os.path.join(self.location, name))
+
+
+@dataclass(frozen=True)
+class Survey:
+    folders: dict[str, Folder] = field(default_factory=dict)
+    """Those with module files or any .hcl file."""
+    unentered: dict[str, str] = field(default_factory=dict)
+    """Folder → why it was not searched, where that may surprise."""
+
+
+def survey(root: Path, named: Iterable[str] = ()) -> Survey:
+    """Searches the root, and the named folders even when they are hidden or are links."""
+    found, seen = Survey(), set[str]()
+    pending = [".", *named]
+    while pending:
+        path = pending.pop()
+        if path in seen:
+            continue
+        seen.add(path)
+        try:
+            with os.scandir(os.path.join(root, path)) as listing:
+                entries = list(listing)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError as error:
+            found.unentered[path] = f"cannot be read: {error.strerror}"
+            continue
+        names = frozenset(entry.name for entry in entries)
+        if any(name.endswith((".hcl", ".hcl.json")) for name in names) or module_file_names(names):
+            found.folders[path] = Folder(path, root / path, names)
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name in _NEVER_ENTERED:
+                continue
+            child = entry.name if path == "." else f"{path}/{entry.name}"
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(child)
+            elif entry.is_symlink() and os.path.isdir(entry):
+                # Following it would find a stack twice, or loop, or leave the repository.
+                found.unentered[child] = "a symbolic link"
+    for path in found.folders:
+        found.unentered.pop(path, None)
+    return found

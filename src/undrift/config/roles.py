@@ -1,0 +1,101 @@
+"""Why a folder with code is, or is not, a stack."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from undrift.config import terragrunt
+from undrift.config.folders import Folder
+from undrift.config.workspaces import VAR_FOLDERS
+from undrift.hcl.outline import is_local, local_folder
+
+_SAMPLES = {"examples", "example", "fixtures", "fixture", "testdata", "test-fixtures", "tests"}
+_LIBRARIES = {"modules", "_modules"}
+_STATE = {"terraform.tfstate", "terraform.tfstate.d"}
+
+
+class Roles:
+    def __init__(self, root: Path, folders: Mapping[str, Folder]) -> None:
+        self._folders = folders
+        self._callers: defaultdict[str, list[Folder]] = defaultdict(list)
+        self._sourced_by: dict[str, str] = {}
+        self._included_by: dict[str, str] = {}
+        uses_terragrunt = any(
+            folder.unit_file or terragrunt.STACK_FILE in folder.names for folder in folders.values()
+        )
+        for path, folder in sorted(folders.items()):
+            for source in filter(is_local, folder.outline.module_calls.values()):
+                called = os.path.realpath(local_folder(folder.location, source.replace("\0", "")))
+                if called != folder.real:
+                    self._callers[called].append(folder)
+            if uses_terragrunt:
+                for source in terragrunt.source_folders(folder, root):
+                    self._sourced_by.setdefault(source, path)
+            if folder.unit_file:
+                for included in terragrunt.included_files(folder, root):
+                    self._included_by.setdefault(included, path)
+
+    def part_of_another(self, folder: Folder) -> str | None:
+        """Why it cannot be a stack, even when the user names it."""
+        if folder.real in self._sourced_by:
+            return f"the Terragrunt source of {self._sourced_by[folder.real]}"
+        if folder.unit_file:
+            unit = self._included_by.get(os.path.realpath(folder.location / folder.unit_file))
+            if unit and not folder.module_files:
+                return f"a Terragrunt parent that {unit} includes"
+            return None
+        for caller in self._callers.get(folder.real, ()):
+            # A deployed root module stays one when its own tests or examples call it.
+            if not (self._is_sample(caller) and _is_deployed(folder)):
+                return f"a child module of {caller.path}"
+        return None
+
+    def unlikely(self, folder: Folder, *, configured: bool) -> str | None:
+        """Why it is not taken for a stack unless the user names it.
+
+        Configured: a [[stack]] glob gives it variables, workspaces or a backend.
+        """
+        if _is_deployed(folder):
+            return None
+        if self._is_sample(folder):
+            return "an example or test fixture with no state or backend"
+        if folder.unit_file or _is_set_up(folder):
+            return None
+        if _LIBRARIES.intersection(folder.path.split("/")):
+            return "a library module with no backend, provider or state"
+        # A syntax error may hide the backend, and a broken stack must fail rather than vanish.
+        if configured or not folder.outline.intact:
+            return None
+        for name, variable in folder.outline.variables.items():
+            if not variable.has_default and f"TF_VAR_{name}" not in os.environ:
+                return f"a library module: it needs var.{name}, and has no backend or state"
+        return None
+
+    def _is_sample(self, folder: Folder) -> bool:
+        names = folder.path.split("/")
+        if _SAMPLES.intersection(names):
+            return True
+        if "test" not in names:
+            return False
+        # "test" is as often an environment; only inside a module does it hold fixtures.
+        owner = self._folders.get("/".join(names[: names.index("test")]) or ".")
+        return owner is not None and bool(owner.module_files)
+
+
+def _is_deployed(folder: Folder) -> bool:
+    if folder.names & _STATE or folder.outline.backend:
+        return True
+    return folder.unit_file is not None and terragrunt.is_wired(folder)
+
+
+def _is_set_up(folder: Folder) -> bool:
+    return (
+        folder.outline.has_providers
+        or ".terraform.lock.hcl" in folder.names
+        or any(name.endswith((".tfvars", ".tfvars.json")) for name in folder.names)
+        or any(
+            any((folder.location / name).glob("*.tfvars*"))
+            for name in folder.names.intersection(VAR_FOLDERS)
+        )
+    )

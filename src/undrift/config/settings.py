@@ -1,0 +1,120 @@
+"""undrift.toml."""
+
+import os
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from msgspec import Meta, Struct, field, structs
+
+from undrift.config.engines import resolve_engine
+from undrift.config.placeholders import misspelt_placeholder
+from undrift.config.toml_lines import Steps
+from undrift.model.errors import UndriftError
+
+FILE_NAME = "undrift.toml"
+
+
+class StackSettings(Struct, frozen=True, kw_only=True):
+    """One [[stack]] table. None means that it leaves the setting as it was."""
+
+    path: str
+    owner: str | None = None
+    engine: str | None = None
+    workspaces: tuple[str, ...] | None = None
+    var_files: tuple[str, ...] | None = None
+    vars: dict[str, Any] = {}
+    backend_config: tuple[str, ...] | None = None
+    env: dict[str, str] = {}
+    timeout: timedelta | None = None
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    exclude: tuple[str, ...] = ()
+    engine: str | None = None
+    jobs: Annotated[int, Meta(ge=1)] | None = None
+    timeout: timedelta = timedelta(minutes=15)
+    reveal: tuple[str, ...] = ()
+    """Globs of masked names to show."""
+    knowledge: tuple[str, ...] = ()
+    """More knowledge files, relative to the root."""
+    stacks: tuple[StackSettings, ...] = field(default=(), name="stack")
+
+
+_Table = TypeVar("_Table", Settings, StackSettings)
+_Fault = tuple[Steps, str, str | None]
+
+
+def find_root(start: Path) -> Path:
+    """The top of the git work tree; outside git, the nearest folder with undrift.toml."""
+    start = Path(os.path.realpath(start))
+    if os.path.isfile(start):
+        start = start.parent
+    folders = (start, *start.parents)
+    for folder in folders:
+        # In a linked work tree or a submodule, .git is a file.
+        if os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD"):
+            return folder
+    return next((folder for folder in folders if os.path.isfile(folder / FILE_NAME)), start)
+
+
+def load_settings(root: Path) -> Settings:
+    """What the file says. engine_override gives the engine that beats it."""
+    path = root / FILE_NAME
+    if not os.path.lexists(path):
+        return Settings()
+    # Imported here, so that a repository without the file does not pay for the reader.
+    from undrift.config.toml import read_toml
+
+    settings = read_toml(path, Settings)
+    faults = list(_faults(settings, root))
+    if faults:
+        raise settings_error(root, *faults)
+    stacks = tuple(_with_engine(table, root) for table in settings.stacks)
+    return structs.replace(_with_engine(settings, root), stacks=stacks)
+
+
+def settings_error(root: Path, *faults: _Fault) -> UndriftError:
+    """Each fault is the way to a key, what is wrong with it, and the next step."""
+    from undrift.config.shapes import Misfit
+    from undrift.config.toml import misfit_error
+
+    return misfit_error(root / FILE_NAME, [Misfit(*fault) for fault in faults])
+
+
+def _with_engine(table: _Table, root: Path) -> _Table:
+    if table.engine is None:
+        return table
+    return structs.replace(table, engine=resolve_engine(table.engine, root))
+
+
+def _faults(settings: Settings, root: Path) -> Iterator[_Fault]:
+    yield from _shared_faults(settings, root, ())
+    for index, table in enumerate(settings.stacks):
+        at: Steps = ("stack", index)
+        yield from _shared_faults(table, root, at)
+        if not table.path.strip():
+            yield (*at, "path"), "path is empty", 'Write "." for the root, or "**" for every stack.'
+        if table.workspaces == ():
+            yield (*at, "workspaces"), "workspaces is empty", "Name one, or use exclude."
+        for name in table.workspaces or ():
+            if name != "*" and (not name.strip(".") or any(c in "/\\*?, \t\n" for c in name)):
+                advice = 'Give each name its own quotes, or write ["*"] for all.'
+                yield (*at, "workspaces"), f"{name!r} is not a workspace name", advice
+        for name in table.env:
+            if not name or "=" in name or "\0" in name:
+                yield (*at, "env", name), "env holds an invalid name", 'Write NAME = "value".'
+        for key in ("var_files", "vars", "backend_config", "env"):
+            if typo := misspelt_placeholder(getattr(table, key)):
+                yield (*at, key), f"unknown placeholder {typo!r}", 'Did you mean "{workspace}"?'
+
+
+def _shared_faults(table: Settings | StackSettings, root: Path, at: Steps) -> Iterator[_Fault]:
+    if table.timeout == timedelta(0):
+        yield (*at, "timeout"), "timeout cannot be 0", 'Give a time such as "15m".'
+    if table.engine is not None:
+        try:
+            resolve_engine(table.engine, root)
+        except UndriftError as error:
+            yield (*at, "engine"), error.problem.what, error.problem.next_step

@@ -1,0 +1,83 @@
+"""What Terragrunt files use: folders as their source, and other files by include.
+
+Terragrunt's functions are not evaluated. A path that begins with one, as in
+"${get_repo_root()}/modules//vpc", is looked for beside the file and in each folder above it.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from undrift.config.folders import UNIT_FILES, Folder
+from undrift.hcl.documents import read_document
+from undrift.hcl.expressions import Call, Expression, Literal, Object, constant, step_name
+from undrift.hcl.syntax import Document
+
+STACK_FILE = "terragrunt.stack.hcl"
+_REMOTE = re.compile(r"::|://|^git@|^[\w-]+(\.[\w-]+)+/")
+
+
+def source_folders(folder: Folder, root: Path) -> Iterator[str]:
+    """The real paths of the local sources that any .hcl file of the folder names."""
+    for name in sorted(folder.names):
+        if name.startswith(".") or not name.endswith((".hcl", ".hcl.json")):
+            continue
+        document = read_document(folder.location / name)
+        for block in document.body.blocks:
+            source = block.body.arguments.get("source")
+            if source and block.kind in ("terraform", "unit", "stack"):
+                yield from _located(source.expression, document, folder, root)
+
+
+def included_files(folder: Folder, root: Path) -> Iterator[str]:
+    """The real paths of the files that a unit includes."""
+    document = read_document(folder.location / (folder.unit_file or UNIT_FILES[0]))
+    for path in _include_paths(document):
+        if isinstance(path, Call) and path.name == "find_in_parent_folders":
+            names = [str(constant(name)) for name in path.arguments[:1]] or UNIT_FILES
+            above = (parent / name for parent in folder.location.parents for name in names)
+            if nearest := next(filter(os.path.isfile, above), None):
+                yield os.path.realpath(nearest)
+        else:
+            yield from _located(path, document, folder, root)
+
+
+def is_wired(folder: Folder) -> bool:
+    """Whether a unit has, or may inherit, a place for its state."""
+    body = read_document(folder.location / (folder.unit_file or UNIT_FILES[0])).body
+    kinds = {*body.arguments, *(block.kind for block in body.blocks)}
+    return bool(kinds & {"include", "remote_state", "generate"})
+
+
+def _include_paths(document: Document) -> Iterator[Expression]:
+    for block in document.body.each("include"):
+        if "path" in block.body.arguments:
+            yield block.body.arguments["path"].expression
+    # In JSON, include is an object, with or without a label around its arguments.
+    in_json = document.body.arguments.get("include")
+    pending = [in_json.expression] if in_json else []
+    while pending:
+        if isinstance(node := pending.pop(), Object):
+            yield from (value for key, value in node.items if step_name(key) == "path")
+            pending.extend(value for _, value in node.items)
+
+
+def _located(path: Expression, document: Document, folder: Folder, root: Path) -> Iterator[str]:
+    if isinstance(path, Literal):
+        written = tail = str(path.value)
+    else:
+        written = document.data[slice(*path.span)].decode(errors="replace").strip('"')
+        tail = written.rpartition("}")[2].lstrip("/") if "}" in written else ""
+    tail = tail.partition("?")[0].replace("\\", "/")
+    if not tail or "\0" in tail or _REMOTE.search(written):
+        return
+    bases = [folder.location]
+    if not isinstance(path, Literal):
+        bases += [parent for parent in folder.location.parents if parent.is_relative_to(root)]
+    itself = {folder.real, *(os.path.join(folder.real, name) for name in UNIT_FILES)}
+    for base in bases:
+        candidate = os.path.realpath(base / tail)
+        if candidate not in itself and os.path.exists(candidate):
+            yield candidate
+            return

@@ -1,0 +1,59 @@
+"""A stack's workspaces, and its settings in each."""
+
+import os
+from pathlib import Path
+
+from msgspec import structs
+
+from undrift.config.folders import Folder
+from undrift.config.placeholders import expand
+from undrift.model.stack import Stack
+
+ALL = "*"
+VAR_FOLDERS = ("env", "envs", "environments", "vars", "tfvars", "workspaces")
+
+
+def in_workspace(stack: Stack, name: str) -> Stack:
+    """The stack with its placeholders filled in, and NAME.tfvars if it has no var files."""
+    return structs.replace(
+        stack,
+        workspace=name,
+        var_files=expand(stack.var_files, name) or _conventional_var_file(stack, name),
+        variables=expand(stack.variables, name),
+        backend_config=expand(stack.backend_config, name),
+        env=expand(stack.env, name),
+    )
+
+
+def evident_workspaces(folder: Folder) -> list[str]:
+    """The workspaces that can be told without asking the backend."""
+    if selected := os.environ.get("TF_WORKSPACE"):
+        return [selected]
+    if folder.unit_file:
+        return ["default"]
+    if folder.outline.backend not in (None, "local"):
+        return [_selected(folder.location) or "default"]
+    settings = folder.outline.backend_settings
+    states = folder.location / str(settings.get("workspace_dir") or "terraform.tfstate.d")
+    names = sorted(state.parent.name for state in states.glob("*/terraform.tfstate"))
+    default = folder.location / str(settings.get("path") or "terraform.tfstate")
+    if not names or (os.path.isfile(default) and os.path.getsize(default)):
+        return ["default", *names]
+    return names
+
+
+def _selected(folder: Path) -> str | None:
+    """What `workspace select` chose, and so what a plan in this folder would use."""
+    try:
+        return (folder / ".terraform/environment").read_text(encoding="utf-8").strip()
+    except (OSError, ValueError):
+        return None
+
+
+def _conventional_var_file(stack: Stack, name: str) -> tuple[str, ...]:
+    # A Terragrunt unit says itself where its variables come from.
+    for prefix in () if stack.terragrunt else ("", *(f"{folder}/" for folder in VAR_FOLDERS)):
+        for file in (f"{prefix}{name}.tfvars", f"{prefix}{name}.tfvars.json"):
+            if os.path.isfile(stack.folder / file):
+                return (file,)
+    return ()
