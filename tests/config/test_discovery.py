@@ -211,3 +211,13 @@ def test_the_flag_beats_the_variable_which_beats_the_file(tabled, monkeypatch):
     monkeypatch.setenv("UNDRIFT_ENGINE", "TOFU")
     assert {stack.engine for stack in found(tabled).stacks} == {"tofu"}
     assert {stack.engine for stack in found(tabled, engine="terraform").stacks} == {"terraform"}
+
+
+def test_a_call_in_a_comment_makes_no_child(repo):
+    root = repo({"a/main.tf": "# " + calls("../b") + calls("..\\\\c"), "b/a.tf": "", "c/a.tf": ""})
+    assert names(root) == ["a", "b"]
+
+
+def test_workspaces_in_a_folder_that_the_local_backend_names(repo):
+    backend = 'terraform {\n backend "local" { workspace_dir = "states" }\n}'
+    assert names(repo({"main.tf": backend, "states/a/terraform.tfstate": "{}"})) == [".@a"]

@@ -56,6 +56,7 @@ STACK = '[[stack]]\npath = "a"\n'
         ("\ntimeout = 15m", 2, "Put text in quotes"),
         ("engine = \u201ctofu\u201d", 1, "curly quotes"),
         ("jobs\u00a0= 1", 1, "U+00A0"),
+        ("```toml\njobs = 1\n```", 1, "Markdown fences"),
         ("jobs: 1", 1, "key = value"),
         ("jobs = 1\njobs = 2\n", 2, "already set"),
         ('[[stack]]\npath = "envs\\prod"', 2, "forward slashes"),

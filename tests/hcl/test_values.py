@@ -47,3 +47,8 @@ def test_values_before_a_syntax_error_are_still_known(write):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UndriftError, match=r"gone\.tfvars: cannot be read"):
         read_tfvars(tmp_path / "gone.tfvars")
+
+
+def test_values_in_broken_json_are_still_known(write):
+    folder = write({"a.tfvars.json": '// prod\n{"a": {"b": 1}, "c": oops, "password": "x",}'})
+    assert read_tfvars(folder / "a.tfvars.json") == {"a": {"b": 1}, "password": "x"}

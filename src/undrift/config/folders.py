@@ -1,20 +1,26 @@
 """The folders of a repository that hold Terraform or Terragrunt code."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from undrift.hcl.documents import read_document, read_source_bytes
 from undrift.hcl.files import module_file_names
 from undrift.hcl.outline import Outline, outline
 
 UNIT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json")
+_BACKEND = re.compile(rb'backend[\s"]|cloud"?\s*[{:]')
+_LOCAL_SOURCE = re.compile(rb'source"?\s*[=:]\s*"(\.[^"\n\0]*)"')
 _NEVER_ENTERED = {"node_modules", "terraform.tfstate.d"}
 
 
 @dataclass(frozen=True)
 class Folder:
+    """Parses as little as it can: scanning one stack must not pay for a thousand others."""
+
     path: str
     """From the root, with forward slashes; "." for the root itself."""
     location: Path
@@ -40,6 +46,28 @@ class Folder:
     @cached_property
     def outline(self) -> Outline:
         return outline(self.location)
+
+    @cached_property
+    def has_backend(self) -> bool:
+        documents = (read_document(self.location / name) for name in self.mentioning(_BACKEND))
+        return any(
+            block.kind in ("backend", "cloud")
+            for document in documents
+            for settings in document.body.each("terraform")
+            for block in settings.body.blocks
+        )
+
+    def possible_calls(self) -> set[str]:
+        """Whatever looks like a local module source, in comments too."""
+        texts = self._contents.values()
+        return {os.fsdecode(source) for text in texts for source in _LOCAL_SOURCE.findall(text)}
+
+    def mentioning(self, pattern: re.Pattern[bytes]) -> list[str]:
+        return [name for name, text in self._contents.items() if pattern.search(text)]
+
+    @cached_property
+    def _contents(self) -> dict[str, bytes]:
+        return {name: read_source_bytes(self.location / name) or b"" for name in self.module_files}
 
     def _is_file(self, name: str) -> bool:
         return ".t" in name and not os.path.isdir(os.path.join(self.location, name))

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from undrift.config import terragrunt
@@ -18,17 +18,15 @@ _STATE = {"terraform.tfstate", "terraform.tfstate.d"}
 class Roles:
     def __init__(self, root: Path, folders: Mapping[str, Folder]) -> None:
         self._folders = folders
-        self._callers: defaultdict[str, list[Folder]] = defaultdict(list)
+        self._possible_callers: defaultdict[str, list[Folder]] = defaultdict(list)
         self._sourced_by: dict[str, str] = {}
         self._included_by: dict[str, str] = {}
         uses_terragrunt = any(
             folder.unit_file or terragrunt.STACK_FILE in folder.names for folder in folders.values()
         )
         for path, folder in sorted(folders.items()):
-            for source in filter(is_local, folder.outline.module_calls.values()):
-                called = os.path.realpath(local_folder(folder.location, source.replace("\0", "")))
-                if called != folder.real:
-                    self._callers[called].append(folder)
+            for called in _called(folder, folder.possible_calls()):
+                self._possible_callers[called].append(folder)
             if uses_terragrunt:
                 for source in terragrunt.source_folders(folder, root):
                     self._sourced_by.setdefault(source, path)
@@ -45,9 +43,11 @@ class Roles:
             if unit and not folder.module_files:
                 return f"a Terragrunt parent that {unit} includes"
             return None
-        for caller in self._callers.get(folder.real, ()):
+        for caller in self._possible_callers.get(folder.real, ()):
             # A deployed root module stays one when its own tests or examples call it.
-            if not (self._is_sample(caller) and _is_deployed(folder)):
+            if self._is_sample(caller) and _is_deployed(folder):
+                continue
+            if folder.real in _called(caller, caller.outline.module_calls.values()):
                 return f"a child module of {caller.path}"
         return None
 
@@ -56,11 +56,11 @@ class Roles:
 
         Configured: a [[stack]] glob gives it variables, workspaces or a backend.
         """
-        if _is_deployed(folder):
-            return None
-        if self._is_sample(folder):
+        if self._is_sample(folder) and not _is_deployed(folder):
             return "an example or test fixture with no state or backend"
-        if folder.unit_file or _is_set_up(folder):
+        if folder.unit_file or _has_inputs(folder) or _is_deployed(folder):
+            return None
+        if folder.outline.has_providers:
             return None
         if _LIBRARIES.intersection(folder.path.split("/")):
             return "a library module with no backend, provider or state"
@@ -83,16 +83,21 @@ class Roles:
         return owner is not None and bool(owner.module_files)
 
 
+def _called(caller: Folder, sources: Iterable[str]) -> set[str]:
+    local = (source for source in sources if is_local(source) and "\0" not in source)
+    called = {os.path.realpath(local_folder(caller.location, source)) for source in local}
+    return called - {caller.real}
+
+
 def _is_deployed(folder: Folder) -> bool:
-    if folder.names & _STATE or folder.outline.backend:
+    if folder.names & _STATE or folder.has_backend:
         return True
     return folder.unit_file is not None and terragrunt.is_wired(folder)
 
 
-def _is_set_up(folder: Folder) -> bool:
+def _has_inputs(folder: Folder) -> bool:
     return (
-        folder.outline.has_providers
-        or ".terraform.lock.hcl" in folder.names
+        ".terraform.lock.hcl" in folder.names
         or any(name.endswith((".tfvars", ".tfvars.json")) for name in folder.names)
         or any(
             any((folder.location / name).glob("*.tfvars*"))

@@ -96,6 +96,8 @@ def _syntax_error(path: Path, text: str, message: str) -> UndriftError:
 
 def _syntax_remedy(message: str, line: str, column: int) -> str:
     culprit = line[column - 1 : column] if column else ""
+    if line.startswith("```"):
+        return "Remove the Markdown fences (```) around the text."
     if culprit and culprit in _CURLY_QUOTES:
         return 'Replace the curly quotes with straight ones (").'
     if culprit and not culprit.isprintable():

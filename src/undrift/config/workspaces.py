@@ -1,6 +1,7 @@
 """A stack's workspaces, and its settings in each."""
 
 import os
+import re
 from pathlib import Path
 
 from msgspec import structs
@@ -10,6 +11,7 @@ from undrift.config.placeholders import expand
 from undrift.model.stack import Stack
 
 ALL = "*"
+_MOVED_STATES = re.compile(rb"workspace_dir")
 VAR_FOLDERS = ("env", "envs", "environments", "vars", "tfvars", "workspaces")
 
 
@@ -29,10 +31,12 @@ def evident_workspaces(folder: Folder) -> list[str]:
     """The workspaces that can be told without asking the backend."""
     if selected := os.environ.get("TF_WORKSPACE"):
         return [selected]
-    if folder.unit_file:
+    current = _selected(folder.location)
+    has_states = "terraform.tfstate.d" in folder.names or folder.mentioning(_MOVED_STATES)
+    if folder.unit_file or not (current or has_states):
         return ["default"]
     if folder.outline.backend not in (None, "local"):
-        return [_selected(folder.location) or "default"]
+        return [current or "default"]
     settings = folder.outline.backend_settings
     states = folder.location / str(settings.get("workspace_dir") or "terraform.tfstate.d")
     names = sorted(state.parent.name for state in states.glob("*/terraform.tfstate"))

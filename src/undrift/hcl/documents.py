@@ -13,13 +13,18 @@ Syntax = Literal["native", "json", "json values"]
 
 def read_document(path: Path) -> Document:
     """Never raises: the engine says what is wrong with a file, and says it better."""
+    data = read_source_bytes(path)
+    if data is None:
+        return Document(b"", Body(), intact=False)
+    return parse(data, "json" if path.suffix == ".json" else "native")
+
+
+def read_source_bytes(path: Path) -> bytes | None:
     try:
         # Reading a pipe that is named like source would never end.
-        if path.is_file():
-            return parse(path.read_bytes(), "json" if path.suffix == ".json" else "native")
+        return path.read_bytes() if path.is_file() else None
     except OSError:
-        pass
-    return Document(b"", Body(), intact=False)
+        return None
 
 
 @lru_cache(maxsize=4096)

@@ -1,5 +1,6 @@
 """The values in a file of variables."""
 
+import json
 import re
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from undrift.hcl.documents import parse
 from undrift.model.errors import UndriftError
 from undrift.model.text import decode
 
+_JSON_KEY = re.compile(r'"([\w-]+)"\s*:\s*')
 _STATEMENT_START = re.compile(r"[\r\n](?=[\w-]+[ \t]*=)")
 
 
@@ -25,8 +27,9 @@ def read_tfvars(path: Path) -> dict[str, object]:
             next_step="Check the file's name and permissions.",
         ) from None
     text = decode(data, str(path))
-    if path.suffix == ".json":
-        return parse(text.encode(), "json values").body.constants()
+    if path.suffix.lower() == ".json":
+        document = parse(text.encode(), "json values")
+        return document.body.constants() if document.intact else _salvaged_json(text)
     document = parse(f"{text}\n".encode())
     if document.intact:
         return document.body.constants()
@@ -35,3 +38,15 @@ def read_tfvars(path: Path) -> dict[str, object]:
     for statement in _STATEMENT_START.split(text):
         values |= parse(f"{statement}\n".encode()).body.constants()
     return values | document.body.constants()
+
+
+def _salvaged_json(text: str) -> dict[str, object]:
+    values, at, decoder = {}, 0, json.JSONDecoder()
+    while key := _JSON_KEY.search(text, at):
+        try:
+            values[key[1]], at = decoder.raw_decode(text, key.end())
+        except ValueError:
+            at = key.end()
+        except RecursionError:
+            break
+    return values
