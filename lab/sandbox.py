@@ -1,14 +1,17 @@
 """A throw-away git repository whose stacks are applied to the emulator."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from lab import tools
+from lab.applying import applying_relay
 from lab.emulator import Emulator
 
 CACHE = tools.HOME / "undrift-cache"
@@ -23,6 +26,7 @@ class Sandbox:
         self.emulator = emulator
         self.root = root
         self.env = emulator.environment() | {"UNDRIFT_CACHE": str(CACHE)}
+        self._aws_words: set[str] = set()
         root.mkdir(parents=True, exist_ok=True)
         self.git("init", "--quiet", "--initial-branch=main")
         self.write({".gitignore": IGNORED})
@@ -50,7 +54,10 @@ class Sandbox:
         env: Mapping[str, str] | None = None,
         check: bool = True,
     ) -> subprocess.CompletedProcess[str]:
-        """Run an engine in a stack's folder, just as a user would. Slow with the AWS provider."""
+        """Run an engine in a stack's folder, just as a user would.
+
+        With the AWS provider that is slow, unless `env` comes from `quick`.
+        """
         return self._run([str(tools.program(engine)), *args], self.root / stack, env, check)
 
     def apply(
@@ -66,20 +73,37 @@ class Sandbox:
         lock = folder / ".terraform.lock.hcl"
         locked = lock.read_bytes() if lock.exists() else None
         program = [str(tools.program(engine))]
-        with tempfile.TemporaryDirectory() as scratch:
-            env = {"TF_DATA_DIR": f"{scratch}/data"}
+        with tempfile.TemporaryDirectory() as scratch, self.quick(stack) as env:
             if (folder / "terragrunt.hcl").exists():
                 env |= {"TG_TF_PATH": program[0], "TG_NON_INTERACTIVE": "true"}
                 program = [str(tools.program("terragrunt")), "run", "--"]
-                del env["TF_DATA_DIR"]
-            self._run([*program, "init", "-input=false", *init], folder, env)
-            if workspace != "default":
-                self._run([*program, "workspace", "select", "-or-create", workspace], folder, env)
-            self._run([*program, "apply", "-input=false", "-auto-approve", *args], folder, env)
-        if locked is None:
-            lock.unlink(missing_ok=True)
-        else:
-            lock.write_bytes(locked)
+            else:
+                env["TF_DATA_DIR"] = f"{scratch}/data"
+            try:
+                self._run([*program, "init", "-input=false", *init], folder, env)
+                if workspace != "default":
+                    select = ["workspace", "select", "-or-create", workspace]
+                    self._run([*program, *select], folder, env)
+                self._run([*program, "apply", "-input=false", "-auto-approve", *args], folder, env)
+            finally:
+                if locked is None:
+                    lock.unlink(missing_ok=True)
+                else:
+                    lock.write_bytes(locked)
+
+    @contextmanager
+    def quick(self, stack: str = ".") -> Iterator[dict[str, str]]:
+        """Variables under which any engine command skips the AWS provider's start-up cost."""
+        patterns = ("*.tf", "*.tofu", "*.tf.json", "*.hcl", "*.tfstate")
+        files = (file for pattern in patterns for file in self.root.rglob(pattern))
+        texts = (file.read_text(errors="replace") for file in files if file.is_file())
+        # Kept from call to call, because state can hold a type that the code has dropped.
+        self._aws_words.update(word for text in texts for word in re.findall(r"\baws\w*", text))
+        if not self._aws_words:
+            yield {}
+            return
+        with applying_relay(self.root / stack, self.env, self._aws_words) as variables:
+            yield variables
 
     def undrift(
         self, *args: str, env: Mapping[str, str] | None = None, stdin: str | None = None

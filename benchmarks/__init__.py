@@ -1,0 +1,1 @@
+"""Whole processes, timed beside the engine's own commands."""

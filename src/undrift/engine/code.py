@@ -1,0 +1,192 @@
+"""What must be known of a stack's code before the engine runs: modules and providers."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from undrift.engine.detect import Engine
+from undrift.engine.shadow import Shadow
+from undrift.hcl.expressions import Literal, Object, Reference, constant, step_name
+from undrift.hcl.modules import MergedModule, load_module
+from undrift.hcl.outline import is_local, local_folder, module_calls
+from undrift.hcl.source import ModuleFolder, public_source
+from undrift.hcl.syntax import Argument, Section
+
+MANIFEST = ".terraform/modules/modules.json"
+
+_BUILT_IN = "terraform.io/builtin/terraform"
+_WRITING_TYPES = re.compile(r"\b(archive_file|external)\b")
+_PATH_UPWARDS = re.compile(r'"(?:\$\{path\.\w+\}/|\./)?((?:\.\./)+[^"$*\n]*)')
+
+
+@dataclass(frozen=True)
+class Called:
+    source: str
+    place: ModuleFolder
+    module: MergedModule
+
+
+class Code:
+    """Reads the modules in the shadow, and makes each of their folders safe to write in."""
+
+    def __init__(self, folder: Path, label: str, shadow: Shadow, engine: Engine) -> None:
+        self._folder = folder
+        self._shadow = shadow
+        self._engine = engine
+        self._installed = _installed(folder)
+        self.fetches = False
+        """Some module call is more than a plain local folder, so the engine must install it."""
+        self.modules = dict(self._follow("", "", ModuleFolder(folder, label), ()))
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(_text(called.module) for called in self.modules.values())
+
+    @cached_property
+    def intact(self) -> bool:
+        documents = (
+            d for called in self.modules.values() for d in called.module.documents.values()
+        )
+        return all(document.intact for document in documents)
+
+    @cached_property
+    def backend(self) -> str | None:
+        blocks = [b for b in _settings(self.modules[""].module) if b.kind in ("backend", "cloud")]
+        return (*blocks[-1].labels, blocks[-1].kind)[0] if blocks else None
+
+    @cached_property
+    def providers(self) -> dict[str, set[str]]:
+        """Version constraints, by provider address."""
+        needed: dict[str, set[str]] = {}
+        for called in self.modules.values():
+            for source, constraint in _requirements(called.module):
+                address = self._address(source)
+                needed.setdefault(address, set()).update([constraint] if constraint else [])
+        needed.pop(_BUILT_IN, None)
+        return needed
+
+    def manifest(self) -> str:
+        """What `init` would record for modules that are all local."""
+        records = [
+            {"Key": key, "Source": _clean(c.source), "Dir": self.relative(c.place.folder)}
+            for key, c in self.modules.items()
+        ]
+        return json.dumps({"Modules": records})
+
+    def relative(self, folder: Path) -> str:
+        return os.path.relpath(folder, self._folder)
+
+    def contain_writes(self) -> None:
+        """Some data sources write files as they are read: give them room in the shadow."""
+        if not _WRITING_TYPES.search(self.text):
+            return
+        for called in self.modules.values():
+            self._shadow.own(called.place.folder, deep=True)
+            for path in set(_PATH_UPWARDS.findall(_text(called.module))):
+                for base in {called.place.folder, self._folder}:
+                    self._shadow.reach(base / path)
+
+    def _follow(
+        self, key: str, source: str, place: ModuleFolder, callers: tuple[Path, ...]
+    ) -> Iterator[tuple[str, Called]]:
+        module = load_module(place.folder, self._engine.tofu)
+        yield key, Called(source, place, module)
+        for name, source in module_calls(module).items():
+            child = f"{key}.{name}" if key else name
+            path = local_folder(place.folder, source)
+            if is_local(source) and path.is_dir():
+                folder, label = self._shadow.own(path), _beside(place.label, source)
+            else:
+                self.fetches = True
+                if child not in self._installed:
+                    continue
+                folder, source = self._installed[child]
+                local = is_local(source)
+                label = _beside(place.label, source) if local else public_source(source)
+                folder = self._shadow.own(folder) if local else folder
+            if folder in (*callers, place.folder):
+                self.fetches = True  # a cycle, which is for the engine to report
+                continue
+            yield from self._follow(
+                child, source, ModuleFolder(folder, label), (*callers, place.folder)
+            )
+
+    def _address(self, source: str) -> str:
+        parts = source.lower().split("/")
+        return "/".join([self._engine.registry, "hashicorp"][: 3 - len(parts)] + parts)
+
+
+def _requirements(module: MergedModule) -> Iterator[tuple[str, str | None]]:
+    """(source, constraint), for providers declared and for those only implied by a type."""
+    sources = {"terraform": _BUILT_IN}
+    declared = {
+        name: argument
+        for block in _settings(module)
+        if block.kind == "required_providers"
+        for name, argument in block.body.arguments.items()
+    }
+    for name, argument in declared.items():
+        entries = _entries(argument)
+        sources[name] = entries.get("source") or sources.get(name, name)
+        yield sources[name], entries.get("version")
+    for block in module.sections("provider"):
+        for name in block.labels:
+            yield sources.get(name, name), block.body.text("version")
+    for (kind, *labels), found in module.declarations.items():
+        if kind in ("resource", "data", "ephemeral", "action"):
+            name = _provider_name(found.body.arguments.get("provider")) or labels[0].split("_")[0]
+            yield sources.get(name, name), None
+
+
+def _entries(requirement: Argument) -> dict[str, str]:
+    expression = requirement.expression
+    if isinstance(expression, Object):
+        pairs = [(step_name(key), constant(value)) for key, value in expression.items]
+    else:
+        pairs = [("version", constant(expression))]
+    return {key: value for key, value in pairs if key and isinstance(value, str)}
+
+
+def _provider_name(argument: Argument | None) -> str | None:
+    match argument and argument.expression:
+        case Reference(name=name):
+            return name
+        case Literal(value=str(text)):
+            return text.split(".")[0]
+    return None
+
+
+def _settings(module: MergedModule) -> list[Section]:
+    return [block for section in module.sections("terraform") for block in section.body.blocks]
+
+
+def _text(module: MergedModule) -> str:
+    return "\n".join(each.data.decode(errors="replace") for each in module.documents.values())
+
+
+def _clean(source: str) -> str:
+    """A local source as the engine spells it."""
+    path = posixpath.normpath(source.replace("\\", "/"))
+    return source and (path if path.startswith("../") else f"./{path}")
+
+
+def _beside(label: str, source: str) -> str:
+    # normpath would halve the slashes of a source such as https://host/repo//folder.
+    package, separator, inside = label.rpartition("//")
+    return package + separator + posixpath.normpath(posixpath.join(inside, _clean(source)))
+
+
+def _installed(folder: Path) -> dict[str, tuple[Path, str]]:
+    try:
+        records = json.loads((folder / MANIFEST).read_bytes())["Modules"]
+        return {
+            each["Key"]: (Path(os.path.normpath(folder / each["Dir"])), each["Source"])
+            for each in records
+        }
+    except (OSError, ValueError, KeyError, TypeError):
+        return {}

@@ -1,0 +1,167 @@
+"""Runs stacks, a few at a time, each in its own shadow and within its own time."""
+
+import asyncio
+import json
+import os
+import shutil
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import asdict, replace
+
+from undrift.engine import planfile
+from undrift.engine.detect import detect
+from undrift.engine.environment import engine_environment, flags
+from undrift.engine.errors import EngineError
+from undrift.engine.host import Host
+from undrift.engine.lockfile import LOCK_FILE
+from undrift.engine.session import Planned, Session
+from undrift.engine.shadow import Shadow
+from undrift.engine.workdir import Workdir
+from undrift.model.errors import UndriftError
+from undrift.model.stack import Stack
+
+_NO_FILES: Mapping[str, bytes] = {}
+
+
+class Engines:
+    """One for each command. It owns every process and scratch folder that the command needs."""
+
+    def __init__(
+        self, *, relay: bool = True, jobs: int = 2, env: Mapping[str, str] | None = None
+    ) -> None:
+        self._relay = relay
+        self._jobs = jobs
+        self._env = dict(os.environ if env is None else env)
+        self._slots = asyncio.Semaphore(jobs)
+
+    async def __aenter__(self) -> Self:
+        cache = _cache_folder(self._env)
+        try:
+            self._host = Host(cache, jobs=self._jobs)
+        except OSError as error:
+            raise UndriftError(
+                f"cannot write in {error.filename or cache}: {error.strerror}",
+                next_step="Set UNDRIFT_CACHE to a folder that you can write in.",
+            ) from None
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._host.close()
+
+    async def plan(
+        self,
+        stack: Stack,
+        *,
+        targets: Sequence[str] = (),
+        files: Mapping[str, bytes] = _NO_FILES,
+        refresh_only: bool = False,
+        on_start: Callable[[], object] | None = None,
+    ) -> Planned:
+        async with self.open(stack, files=files, on_start=on_start) as session:
+            return await session.plan(targets=targets, refresh_only=refresh_only)
+
+    async def show(self, stack: Stack, plan: bytes) -> Planned:
+        """Read a binary plan, with the providers that it was made with."""
+        lock = planfile.members(plan, LOCK_FILE)
+        files = {f"{stack.path}/{LOCK_FILE}": lock.encode()} if lock else {}
+        async with self.open(stack, files=files, backend=False) as session:
+            return await session.show(plan)
+
+    async def workspaces(self, stack: Stack) -> list[str]:
+        async with self.open(replace(stack, workspace="default")) as session:
+            return await session.workspaces()
+
+    @asynccontextmanager
+    async def open(
+        self,
+        stack: Stack,
+        *,
+        files: Mapping[str, bytes] = _NO_FILES,
+        plain: bool = False,
+        backend: bool = True,
+        on_start: Callable[[], object] | None = None,
+    ) -> AsyncIterator[Session]:
+        """Wait for a slot, and initialise the stack. Its timeout covers the caller's block too.
+
+        `files`, by path from the repository's root, are laid over the shadow alone.
+        """
+        relay = self._relay and not plain
+        async with self._slots, AsyncExitStack() as cleanup:
+            if on_start:
+                on_start()
+            private = self._host.scratch.folder(self._host.scratch.private)
+            cleanup.callback(shutil.rmtree, private, ignore_errors=True)
+            workdir = None
+            try:
+                async with asyncio.timeout(stack.timeout), AsyncExitStack() as running:
+                    workdir = self._workdir(stack, private, files)
+                    if stack.terragrunt:
+                        from undrift.engine.terragrunt import prepared
+
+                        unit = prepared(self._host, workdir, stack.root, relay=relay)
+                        workdir = await running.enter_async_context(unit)
+                    yield await running.enter_async_context(
+                        Session.open(self._host, workdir, relay=relay, backend=backend)
+                    )
+            except TimeoutError:
+                raise EngineError(
+                    f"gave up after {stack.timeout:g} seconds",
+                    next_step="Check that the backend and the cloud can be reached, or raise "
+                    "timeout under [[stack]] in undrift.toml.",
+                ) from None
+            except EngineError as error:
+                raise (_for_the_user(error, workdir) if workdir else error) from None
+            except OSError as error:
+                raise EngineError(
+                    f"cannot prepare the stack: {error}",
+                    next_step="Check the folder's permissions and the free space.",
+                ) from error
+
+    def _workdir(self, stack: Stack, private: Path, files: Mapping[str, bytes]) -> Workdir:
+        if not stack.folder.is_dir():
+            raise EngineError(f"{stack.path} is not a folder", next_step="Check the stack's path.")
+        env = self._env | dict(stack.env)
+        root = stack.root.resolve()
+        shadow = Shadow(private / "t", root)
+        folder = shadow.own(root / stack.path)
+        for path, content in files.items():
+            shadow.write(root / path, content)
+        var_files = [folder / name for name in stack.var_files]
+        if stack.variables:
+            # In a file, because any user of the machine can read a command line.
+            var_files.append(private / "variables.tfvars.json")
+            var_files[-1].write_text(json.dumps(dict(stack.variables), default=str))
+        backend = [each if "=" in each else folder / each for each in stack.backend_config]
+        return Workdir(
+            engine=detect(stack, env),
+            shadow=shadow,
+            folder=folder,
+            label=stack.path,
+            users_data=stack.folder / env.get("TF_DATA_DIR", ".terraform"),
+            workspace=stack.workspace,
+            env=engine_environment(env),
+            init_flags=[*flags("init", env), *(f"-backend-config={each}" for each in backend)],
+            plan_flags=[*flags("plan", env), *(f"-var-file={file}" for file in var_files)],
+        )
+
+
+def _cache_folder(env: Mapping[str, str]) -> Path:
+    if chosen := env.get("UNDRIFT_CACHE"):
+        return Path(chosen).expanduser().resolve()
+    from platformdirs import user_cache_path
+
+    return user_cache_path("undrift").resolve()
+
+
+def _for_the_user(error: EngineError, workdir: Workdir) -> EngineError:
+    """With the user's paths in place of the shadow's, and the secrets that it may quote."""
+    from undrift.engine.secrets import known_secrets
+
+    parts = {k: text and workdir.shadow.unmask(text) for k, text in asdict(error.problem).items()}
+    shown = EngineError(**parts)
+    given = [*workdir.init_flags, *workdir.plan_flags]
+    shown.secrets = known_secrets(workdir.folder, workdir.env, given)
+    return shown

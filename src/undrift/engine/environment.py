@@ -1,0 +1,41 @@
+"""What the engine inherits: the user's settings, less those that would break a promise."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+
+_DROPPED = {"TF_WORKSPACE", "TF_DATA_DIR", "TF_TEMP_LOG_PATH", "TF_FORCE_LOCAL_BACKEND"}
+# Logs and protocol dumps hold secrets. Extra arguments come back through `flags`.
+_DROPPED_PREFIXES = ("TF_LOG", "TF_CLI_ARGS")
+_HARMLESS_FLAGS = {"init": {"backend-config"}, "plan": {"var", "var-file", "parallelism"}}
+
+
+def engine_environment(given: Mapping[str, str]) -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in given.items()
+        if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES)
+    }
+    return kept | {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
+
+
+def flags(command: str, env: Mapping[str, str], given: Sequence[str] = ()) -> list[str]:
+    """The inputs among TF_CLI_ARGS and the given arguments, as -name=value.
+
+    The rest (-lock, -refresh, -target, -out, -upgrade…) would change what a scan does or sees.
+    """
+    words = iter(
+        [*_split(env.get("TF_CLI_ARGS")), *_split(env.get(f"TF_CLI_ARGS_{command}")), *given]
+    )
+    kept = []
+    for word in words:
+        name, equals, value = word.lstrip("-").partition("=")
+        if word.startswith("-") and name in _HARMLESS_FLAGS[command]:
+            kept.append(f"-{name}={value if equals else next(words, '')}")
+    return kept
+
+
+def _split(text: str | None) -> list[str]:
+    try:
+        return shlex.split(text or "")
+    except ValueError:
+        return (text or "").split()

@@ -1,0 +1,54 @@
+"""A saved plan, kept where no crash can leave it behind."""
+
+import io
+import os
+import re
+import tempfile
+from pathlib import Path
+from typing import Self
+
+_LINEAGE = re.compile(r'"lineage":\s*"([^"]+)"')
+_SERIAL = re.compile(r'"serial":\s*(\d+)')
+
+
+class PlanFile:
+    """A file with no name. The engine reaches it at `path`, given `descriptor`."""
+
+    def __init__(self, scratch: Path, content: bytes = b"") -> None:
+        if hasattr(os, "memfd_create"):
+            self.descriptor = os.memfd_create("plan")
+            self.path = f"/dev/fd/{self.descriptor}"
+        else:
+            # Elsewhere /dev/fd shares one offset among its users, so the file needs a name.
+            self.descriptor, self.path = tempfile.mkstemp(dir=scratch)
+        with open(self.descriptor, "wb", closefd=False) as file:
+            file.write(content)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self.descriptor)
+
+    def read(self) -> bytes:
+        return Path(self.path).read_bytes()
+
+
+def members(plan: bytes, prefix: str) -> str:
+    """The text of the plan's members whose names start so. Empty if the plan is encrypted."""
+    import zipfile
+    import zlib
+
+    try:
+        with zipfile.ZipFile(io.BytesIO(plan)) as archive:
+            names = [name for name in archive.namelist() if name.startswith(prefix)]
+            return "\n".join(archive.read(name).decode(errors="replace") for name in names)
+    except (zipfile.BadZipFile, zlib.error):
+        return ""
+
+
+def state_identity(plan: bytes) -> tuple[str | None, int | None]:
+    """The lineage and serial of the state that the plan was made from."""
+    header = members(plan, "tfstate").partition('"outputs"')[0]
+    lineage, serial = _LINEAGE.search(header), _SERIAL.search(header)
+    return (lineage[1], int(serial[1])) if lineage and serial else (None, None)

@@ -1,0 +1,114 @@
+"""Puts the relay in front of a stack's large providers."""
+
+import asyncio
+import json
+import re
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from undrift.engine.host import Host
+from undrift.engine.store import Package
+from undrift.relay.provider import Launch, Provider, RelayError
+
+if TYPE_CHECKING:
+    from undrift.relay.server import Relay
+
+# A smaller program has a small schema, and is not worth starting just to find that out.
+_LARGE_BINARY = 64 * 1024 * 1024
+
+_AWS_PATH_SETTINGS = re.compile(
+    r"shared_config_files|shared_credentials_file|custom_ca_bundle|web_identity_token_file"
+)
+_AWS_FILES = {"AWS_CONFIG_FILE": "config", "AWS_SHARED_CREDENTIALS_FILE": "credentials"}
+
+
+class Relays:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._leases: list[Provider] = []
+        self._relays: dict[str, Relay] = {}
+        self._entries: dict[str, object] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._relays)
+
+    def __contains__(self, address: str) -> bool:
+        return address in self._relays
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {"TF_REATTACH_PROVIDERS": json.dumps(self._entries)} if self else {}
+
+    @property
+    def trouble(self) -> str | None:
+        return next((relay.trouble for relay in self._relays.values() if relay.trouble), None)
+
+    async def add(self, package: Package, folder: Path, env: Mapping[str, str], code: str) -> None:
+        """Relay this provider if that pays. Raises RelayError if it would, but cannot be done."""
+        pool, store = self._host.pool, self._host.store
+        if package.stamp[0] < _LARGE_BINARY:
+            return
+        saved = pool.saved_schemas(store.schemas(package))
+        if saved and not saved.worthwhile:
+            return
+        if not hasattr(socket, "AF_UNIX"):
+            raise RelayError("this system has no Unix sockets")
+        first = pool.any(_launch(package, store.binary(package), folder, env, code))
+        self._leases.append(first)
+        await first.spawned()
+        schemas = await pool.schemas(first, store.schemas(package))
+        if not schemas.worthwhile:
+            await pool.release(self._leases.pop(), reusable=False)
+            return
+
+        from undrift.relay.server import Relay
+
+        relay = self._relays[package.address] = Relay(pool, first, schemas)
+        relay.offer(code)
+        try:
+            place = self._host.scratch.folder(self._host.scratch.private)
+            self._entries[package.address] = await relay.listen(place / "s")
+        except OSError as error:
+            raise RelayError(f"cannot open a Unix socket: {error}") from error
+
+    def offer(self, text: str) -> bool:
+        """Serve the types that the text names. True if any was withheld until now."""
+        offered = [relay.offer(text) for relay in self._relays.values()]
+        return any(offered)
+
+    async def close(self, *, reusable: bool) -> None:
+        relays, leases = list(self._relays.values()), self._leases
+        self._relays, self._entries, self._leases = {}, {}, []
+        for relay in relays:
+            await relay.close(reusable=reusable)
+        await asyncio.gather(*(self._host.pool.release(p, reusable=reusable) for p in leases))
+
+
+def _launch(
+    package: Package, binary: Path, folder: Path, env: Mapping[str, str], code: str
+) -> Launch:
+    if not _shareable(package, env, code):
+        return Launch(binary, folder, frozenset({**env, "PWD": str(folder)}.items()))
+    common = {(name, value) for name, value in env.items() if not name.startswith("TF_VAR_")}
+    return Launch(binary, Path("/"), frozenset(p for p in common if p[0] not in ("PWD", "OLDPWD")))
+
+
+def _shareable(package: Package, env: Mapping[str, str], code: str) -> bool:
+    """Whether one process can serve several stacks: nothing may depend on its folder.
+
+    The AWS provider reads files during a plan only to find credentials. Others hash files that
+    resources name (google) or run helper programs (azurerm), so they run in the stack's folder.
+    """
+    if not package.address.endswith("/hashicorp/aws") or _AWS_PATH_SETTINGS.search(code):
+        return False
+    paths = [v for n, v in env.items() if n.startswith("AWS_") and n.endswith(("_FILE", "_BUNDLE"))]
+    if not all(Path(path).is_absolute() for path in paths):
+        return False
+    home = Path(env.get("HOME", "/"), ".aws")
+    files = [Path(env.get(variable) or home / name) for variable, name in _AWS_FILES.items()]
+    try:
+        return not any(f.is_file() and b"credential_process" in f.read_bytes() for f in files)
+    except OSError:
+        return False

@@ -1,0 +1,72 @@
+"""Private folders that last for one command."""
+
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+_ROOM = 256 * 1024 * 1024
+_SETTLED_SECONDS = 60
+
+
+class Scratch:
+    def __init__(self, cache: Path) -> None:
+        self._claims: list[int] = []
+        self._numbers = count()
+        self.private = self._claim(_memory_backed())
+        """For what may hold a secret. In memory, where the system offers that."""
+        self.bulk = self._claim(cache)
+        """For programs: they are large, and memory file systems are often mounted noexec."""
+
+    def folder(self, parent: Path) -> Path:
+        # Short names, because the path of a Unix socket is limited to about 100 bytes.
+        folder = parent / str(next(self._numbers))
+        folder.mkdir()
+        return folder
+
+    def close(self) -> None:
+        for folder in (self.private, self.bulk):
+            shutil.rmtree(folder, ignore_errors=True)
+        for claim in self._claims:
+            os.close(claim)
+
+    def _claim(self, parent: Path) -> Path:
+        parent.mkdir(parents=True, exist_ok=True)
+        for folder in parent.glob("undrift-run-*"):
+            _sweep(folder)
+        folder = Path(tempfile.mkdtemp(prefix="undrift-run-", dir=parent))
+        with suppress(OSError):  # some network file systems cannot lock; those are never swept
+            self._claims.append(_lock(folder))
+        return folder
+
+
+def _memory_backed() -> Path:
+    for place in ("/dev/shm", os.environ.get("XDG_RUNTIME_DIR")):
+        if place and os.access(place, os.W_OK) and shutil.disk_usage(place).free >= _ROOM:
+            return Path(place).resolve()
+    return Path(tempfile.gettempdir()).resolve()
+
+
+def _lock(folder: Path) -> int:
+    """A lock, not a process id, marks a live run: containers can share a folder."""
+    import fcntl
+
+    claim = os.open(folder, os.O_RDONLY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(claim)
+        raise
+    return claim
+
+
+def _sweep(folder: Path) -> None:
+    """Remove the folder if the run that made it is dead."""
+    with suppress(OSError):
+        status = folder.lstat()
+        if status.st_uid == os.getuid() and time.time() - status.st_mtime > _SETTLED_SECONDS:
+            os.close(_lock(folder))
+            shutil.rmtree(folder)

@@ -1,0 +1,194 @@
+"""undrift's own copy of each provider, installed and verified by the engine itself."""
+
+import asyncio
+import hashlib
+import json
+import os
+import shutil
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Set
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from undrift.engine import lockfile
+from undrift.engine.lockfile import LOCK_FILE, Pin
+
+# Without a lock file the engine takes the newest version; this is how long that answer holds.
+_NEWEST_SECONDS = 24 * 3600
+
+Init = Callable[[Path], Awaitable[object]]
+"""Runs a plain `init` in a folder, and raises if it fails."""
+
+
+@dataclass(frozen=True)
+class Need:
+    address: str
+    constraints: Set[str]
+    pin: Pin | None
+
+
+class Package(Struct, frozen=True, kw_only=True):
+    address: str
+    version: str
+    hash: str
+    """The engine's h1 hash of the unpacked files."""
+    platform: str
+    binary: str
+    stamp: tuple[int, int]
+    """The binary's size and time when it was verified."""
+
+    @property
+    def pin(self) -> Pin:
+        return Pin(self.version, frozenset({self.hash}))
+
+    @property
+    def place(self) -> str:
+        """Where the engine looks for it, under .terraform/providers."""
+        return f"{self.address}/{self.version}/{self.platform}"
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._installing = asyncio.Lock()
+
+    def files(self, package: Package) -> Path:
+        return self._home(package) / "package"
+
+    def binary(self, package: Package) -> Path:
+        return self.files(package) / package.binary
+
+    def schemas(self, package: Package) -> Path:
+        return self._home(package) / "schemas"
+
+    def find(self, need: Need) -> Package | None:
+        if package := self._read(self._answer(need), None if need.pin else _NEWEST_SECONDS):
+            return package
+        if need.pin and lockfile.satisfies(need.pin.version, need.constraints):
+            for record in self._folder.glob(f"{need.address}/{need.pin.version}/*/package.json"):
+                package = self._read(record)
+                if package and package.hash in need.pin.hashes:
+                    return package
+        return None
+
+    async def get(self, need: Need, *, staging: Path, nearby: Path, init: Init) -> Package:
+        """`nearby` is a .terraform/providers folder that may spare the download."""
+        async with self._exclusive():
+            if package := self.find(need):
+                return package
+            await asyncio.to_thread(_stage, need, staging, nearby)
+            await init(staging)
+            package = await asyncio.to_thread(self._keep, need, staging)
+            _write(self._answer(need), package)
+            return package
+
+    def _keep(self, need: Need, staging: Path) -> Package:
+        pin = lockfile.parse((staging / LOCK_FILE).read_text())[need.address]
+        installed = staging / ".terraform/providers" / need.address / pin.version
+        (folder,) = (each for each in installed.iterdir() if each.is_dir())
+        kind = need.address.rpartition("/")[2]
+        binary, *_ = sorted(folder.glob(f"terraform-provider-{kind}*"))
+        # A lock file may list several platforms, and does not say which hash is this one's.
+        hashes = [each for each in pin.hashes if each.startswith("h1:")]
+        package = Package(
+            address=need.address,
+            version=pin.version,
+            hash=hashes[0] if len(hashes) == 1 else _h1(folder),
+            platform=folder.name,
+            binary=binary.name,
+            stamp=_stamp(binary),
+        )
+        record = self._home(package) / "package.json"
+        if kept := self._read(record):
+            return kept
+        shutil.rmtree(self._home(package), ignore_errors=True)
+        shutil.copytree(folder, self.files(package), copy_function=_link_or_copy)
+        package = msgspec.structs.replace(package, stamp=_stamp(self.binary(package)))
+        _write(record, package)
+        return package
+
+    def _read(self, record: Path, max_age: float | None = None) -> Package | None:
+        try:
+            if max_age and time.time() - record.stat().st_mtime > max_age:
+                return None
+            package = msgspec.json.decode(record.read_bytes(), type=Package)
+            return package if _stamp(self.binary(package)) == package.stamp else None
+        except (OSError, msgspec.DecodeError):
+            return None
+
+    def _home(self, package: Package) -> Path:
+        return self._folder / package.address / package.version / _digest(package.hash)
+
+    def _answer(self, need: Need) -> Path:
+        """Where the engine's answer to exactly this need is remembered."""
+        pin = need.pin and [need.pin.version, sorted(need.pin.hashes)]
+        return self._folder / "answers" / _digest([need.address, sorted(need.constraints), pin])
+
+    @asynccontextmanager
+    async def _exclusive(self) -> AsyncIterator[None]:
+        """One install at a time on this machine: the engines' plugin caches are not safe."""
+        from filelock import AsyncFileLock
+
+        self._folder.mkdir(parents=True, exist_ok=True)
+        lock = AsyncFileLock(self._folder / "install.lock", run_in_executor=False)
+        async with self._installing, lock:
+            yield
+
+
+def _stage(need: Need, staging: Path, nearby: Path) -> None:
+    """Write a module that needs this one provider."""
+    wanted = {"source": need.address}
+    if need.constraints:
+        wanted["version"] = ", ".join(sorted(need.constraints))
+    module = {"terraform": {"required_providers": {"wanted": wanted}}}
+    (staging / "main.tf.json").write_text(json.dumps(module))
+    if not need.pin:
+        return
+    (staging / LOCK_FILE).write_text(lockfile.render({need.address: need.pin}))
+    # Checked before it is linked: on a mismatch the engine would install over the user's copy.
+    place = Path(need.address, need.pin.version)
+    found = [each for each in (nearby / place).glob("*_*") if each.is_dir()]
+    if len(found) == 1 and _h1(found[0]) in need.pin.hashes:
+        link = staging / ".terraform/providers" / place / found[0].name
+        link.parent.mkdir(parents=True)
+        link.symlink_to(found[0].resolve())
+
+
+def _h1(folder: Path) -> str:
+    """Go's directory hash, which the lock file calls h1."""
+    from base64 import b64encode
+
+    listing = hashlib.sha256()
+    for name in sorted(f.relative_to(folder).as_posix() for f in folder.rglob("*") if f.is_file()):
+        with (folder / name).open("rb") as file:
+            listing.update(f"{hashlib.file_digest(file, 'sha256').hexdigest()}  {name}\n".encode())
+    return "h1:" + b64encode(listing.digest()).decode()
+
+
+def _stamp(binary: Path) -> tuple[int, int]:
+    status = binary.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _digest(value: object) -> str:
+    system = os.uname()
+    text = json.dumps([value, system.sysname, system.machine])
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(os.path.realpath(source), target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
+def _write(record: Path, package: Package) -> None:
+    record.parent.mkdir(parents=True, exist_ok=True)
+    partial = record.with_suffix(".partial")
+    partial.write_bytes(msgspec.json.encode(package))
+    partial.replace(record)

@@ -1,0 +1,273 @@
+"""Lets Terragrunt prepare a unit, then takes the engine's work over from it.
+
+Terragrunt is asked for a plan, with a shim as its engine. When it calls the shim, the unit's
+files are generated, and the call shows the folder, inputs and credentials that the engine would
+get. So a unit takes the same path as any stack, relay included, and Terragrunt starts only once.
+"""
+
+import asyncio
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from undrift.engine import diagnostics
+from undrift.engine.environment import engine_environment, flags
+from undrift.engine.errors import EngineError
+from undrift.engine.host import Host
+from undrift.engine.processes import Finished
+from undrift.engine.session import Session
+from undrift.engine.workdir import Workdir
+from undrift.hcl.source import public_source
+
+_CACHE = ".terragrunt-cache"
+_LONGEST_CALL = 16 * 1024 * 1024
+# These would write outside the shadow, create a backend, or run other units.
+_DROPPED = re.compile(
+    r"(TG|TERRAGRUNT)_(ALL|GRAPH|DOWNLOAD(_DIR)?|WORKING_DIR|CONFIG|BACKEND_BOOTSTRAP|TFPATH|"
+    r"(NO_)?AUTO_INIT|(JSON_)?OUT_DIR|REPORT_.*|LOG_.*|(INPUTS_)?DEBUG|PROVIDER_CACHE.*)"
+)
+_SETTINGS = {
+    "TG_NON_INTERACTIVE": "true",
+    "TG_NO_COLOR": "true",
+    "TG_NO_TIPS": "true",
+    "TG_NO_AUTO_RETRY": "true",
+    "TG_NO_AUTO_PROVIDER_CACHE_DIR": "true",
+    "TG_DISABLE_BUCKET_UPDATE": "true",
+    "TG_LOG_FORMAT": "json",
+    "TG_LOG_SHOW_ABS_PATHS": "true",
+}
+_DOWNLOADED = re.compile(r"Downloading \w+ configurations from (\S+) into (\S+)")
+_MOCKED = re.compile(r"Config (\S+) is a dependency of \S+ that has no outputs, but mock outputs")
+
+
+class _Call(Struct):
+    args: list[str]
+    folder: str
+    env: dict[str, str]
+
+
+@asynccontextmanager
+async def prepared(host: Host, unit: Workdir, root: Path, *, relay: bool) -> AsyncIterator[Workdir]:
+    """`unit` describes the unit's own folder; what is yielded, the one that the engine runs in."""
+    program = shutil.which("terragrunt", path=unit.env.get("PATH"))
+    if not program:
+        raise EngineError("cannot find terragrunt", next_step="Install it and put it on PATH.")
+    # Any unit may be a dependency, and Terragrunt makes a cache folder in each.
+    for folder in _unit_folders(root):
+        unit.shadow.own(folder)
+    run = _Run(host, unit, relay)
+    place = host.scratch.folder(host.scratch.private)
+    server = await asyncio.start_unix_server(run.serve, place / "s", limit=_LONGEST_CALL)
+    shim = host.scratch.folder(host.scratch.bulk) / unit.engine.name
+    script = Path(__file__).with_name("terragrunt_shim.py")
+    words = shlex.join([sys.executable, "-I", "-S", str(script), str(place / "s")])
+    shim.write_text(f'#!/bin/sh\nexec {words} "$@"\n')
+    shim.chmod(0o700)
+    env = {name: value for name, value in unit.env.items() if not _DROPPED.fullmatch(name)}
+    env |= _SETTINGS | {"TG_TF_PATH": str(shim), "PWD": str(unit.folder), "TMPDIR": str(place)}
+    if unit.workspace != "default":
+        env["TF_WORKSPACE"] = unit.workspace  # for get_env; no engine sees it unchecked
+    try:
+        yield await run.until_plan(program, env)
+    finally:
+        server.close()
+        await run.stop()
+
+
+class _Run:
+    def __init__(self, host: Host, unit: Workdir, relay: bool) -> None:
+        self._host = host
+        self._unit = unit
+        self._relay = relay
+        self._init_args: dict[str, list[str]] = {}
+        self._outputs: dict[str, asyncio.Task[bytes]] = {}
+        self._plan: asyncio.Future[_Call] = asyncio.get_running_loop().create_future()
+        self._failure: EngineError | None = None
+        self._process: asyncio.subprocess.Process | None = None
+        self._held: list[asyncio.StreamWriter] = []
+
+    async def until_plan(self, program: str, env: Mapping[str, str]) -> Workdir:
+        # A file, so that all that was logged before the call can be read when it comes.
+        log = self._host.scratch.folder(self._host.scratch.private) / "log"
+        with log.open("wb") as file:
+            self._process = await self._host.processes.spawn(
+                program, "run", "--", "plan", cwd=self._unit.folder, env=env, stderr=file.fileno()
+            )
+        ended = asyncio.ensure_future(self._process.communicate())
+        either: list[asyncio.Future[Any]] = [self._plan, ended]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            ended.cancel()
+        messages = _messages(log.read_text(errors="replace"))
+        log.unlink()
+        said = "\n".join(text for _, text in messages)
+        if self._failure:
+            raise self._failure
+        if not self._plan.done():
+            raise self._refusal(messages)
+        if mocked := _MOCKED.search(said):
+            raise EngineError(
+                f"the dependency {self._label(str(Path(mocked[1]).parent))} has no outputs",
+                detail="Terragrunt would plan with mock_outputs, which fake differences.",
+                next_step="Apply the dependency first, or exclude this unit in undrift.toml.",
+            )
+        workdir = self._workdir(self._plan.result())
+        return replace(
+            workdir,
+            label=self._source_label(workdir.folder, said),
+            init_flags=[*workdir.init_flags, *self._unit.init_flags],
+            plan_flags=[*workdir.plan_flags, *self._unit.plan_flags],
+        )
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._held.append(writer)
+        with suppress(msgspec.DecodeError, ConnectionError, asyncio.CancelledError):
+            call = msgspec.json.decode(await reader.readline(), type=_Call)
+            if call.args[:1] == ["plan"] and not self._plan.done():
+                # Never answered: Terragrunt waits, so its hooks cannot tidy the folder away.
+                self._plan.set_result(call)
+                return
+            writer.write(json.dumps(await self._answer(call)).encode())
+            writer.close()
+
+    async def stop(self) -> None:
+        if self._process:
+            await self._host.processes.kill(self._process)
+        for task in self._outputs.values():
+            task.cancel()
+        await asyncio.gather(*self._outputs.values(), return_exceptions=True)
+        for writer in self._held:
+            writer.close()
+
+    async def _answer(self, call: _Call) -> dict[str, object]:
+        match call.args:
+            case ["init", *args]:
+                self._init_args[call.folder] = args
+                return {"status": 0}
+            case ["output", "-json", *_]:
+                if call.folder not in self._outputs:
+                    self._outputs[call.folder] = asyncio.create_task(self._read_outputs(call))
+                try:
+                    return {"status": 0, "stdout": (await self._outputs[call.folder]).decode()}
+                except EngineError as error:
+                    self._failure = error
+                    return {"status": 1}
+        return {"become": self._unit.engine.program}
+
+    async def _read_outputs(self, call: _Call) -> bytes:
+        workdir = self._workdir(call)
+        try:
+            async with Session.open(self._host, workdir, relay=self._relay) as session:
+                return await session.run("output", "-json")
+        except EngineError as error:
+            problem = error.problem
+            raise EngineError(
+                f"the dependency {workdir.label} failed: {problem.what}",
+                where=problem.where,
+                detail=problem.detail,
+                next_step=problem.next_step,
+            ) from None
+
+    def _workdir(self, call: _Call) -> Workdir:
+        shadow, folder = self._unit.shadow, Path(call.folder)
+        unit = Path(call.folder.partition(f"/{_CACHE}/")[0])
+        users = _users_workdir(shadow.original(unit), folder.relative_to(unit))
+        if folder != unit:
+            _link_local_state(folder, [shadow.original(unit), users])
+        env = engine_environment(call.env)
+        # Terragrunt's own TMPDIR is this unit's alone, and would keep providers from being shared.
+        env = {name: value for name, value in env.items() if name not in ("TMPDIR", "TG_TF_PATH")}
+        env |= {name: value for name, value in self._unit.env.items() if name == "TMPDIR"}
+        return replace(
+            self._unit,
+            folder=folder,
+            label=shadow.label(unit),
+            users_data=users / ".terraform",
+            workspace=call.env.get("TF_WORKSPACE") or "default",
+            env=env,
+            init_flags=flags("init", call.env, self._init_args.get(call.folder, ())),
+            plan_flags=flags("plan", call.env, call.args),
+        )
+
+    def _source_label(self, folder: Path, said: str) -> str:
+        for source, into in _DOWNLOADED.findall(said):
+            if folder.is_relative_to(target := self._unit.folder / into):
+                inside = folder.relative_to(target)
+                local = source.removeprefix("file://")
+                if local.startswith(("/", ".")):
+                    return self._label(os.path.join(local, inside))
+                return public_source(source) + (f"//{inside}" if inside.parts else "")
+        return self._unit.label
+
+    def _label(self, path: str) -> str:
+        return self._unit.shadow.label(Path(os.path.normpath(self._unit.folder / path)))
+
+    def _refusal(self, messages: list[tuple[str, str]]) -> EngineError:
+        assert self._process
+        if not self._process.returncode:
+            return EngineError(
+                "Terragrunt skipped this unit",
+                next_step="Exclude it in undrift.toml, or remove its exclude block.",
+            )
+        errors = "\n".join(text for level, text in messages if level == "error")
+        finished = Finished(self._process.returncode, b"", errors.encode())
+        return diagnostics.failure("terragrunt plan", finished, self._label)
+
+
+def _messages(log: str) -> list[tuple[str, str]]:
+    """(level, text). Lines that are not Terragrunt's own come from hooks, and count as errors."""
+    messages = []
+    for line in log.splitlines():
+        try:
+            record = json.loads(line)
+            messages.append((record["level"], record["msg"]))
+        except (ValueError, KeyError, TypeError):
+            messages.append(("error", line))
+    return messages
+
+
+def _unit_folders(root: Path) -> list[Path]:
+    units = []
+    for folder, children, files in os.walk(root):
+        children[:] = [
+            name
+            for name in children
+            if name == ".terragrunt-stack" or not (name[0] == "." or name == "node_modules")
+        ]
+        if "terragrunt.hcl" in files or "terragrunt.hcl.json" in files:
+            units.append(Path(folder))
+    return units
+
+
+def _users_workdir(unit: Path, inside: Path) -> Path:
+    """The cache folder of the user's own runs. Its name is a hash of another path than ours."""
+    found = [folder.joinpath(*inside.parts[3:]) for folder in unit.glob(f"{_CACHE}/*/*")]
+
+    def last_used(folder: Path) -> tuple[float, float]:
+        states = [state.stat().st_mtime for state in folder.glob("*.tfstate*")]
+        return max(states, default=0), folder.stat().st_mtime
+
+    return max(filter(Path.is_dir, found), key=last_used, default=unit)
+
+
+def _link_local_state(folder: Path, homes: list[Path]) -> None:
+    """Terragrunt copies state from the unit, or keeps it in its cache. Use the real one."""
+    for home in reversed(homes):
+        for state in [*home.glob("*.tfstate"), *home.glob("terraform.tfstate.d")]:
+            place = folder / state.name
+            if place.is_dir() and not place.is_symlink():
+                shutil.rmtree(place)
+            place.unlink(missing_ok=True)
+            place.symlink_to(state)

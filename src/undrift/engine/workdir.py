@@ -1,0 +1,24 @@
+"""Where and how the engine is to be run for one stack."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from undrift.engine.detect import Engine
+from undrift.engine.shadow import Shadow
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workdir:
+    engine: Engine
+    shadow: Shadow
+    folder: Path
+    """The root module, in the shadow."""
+    label: str
+    """The root module as users know it."""
+    users_data: Path
+    """The .terraform folder of the user's own `init`. Only ever read."""
+    workspace: str
+    env: Mapping[str, str]
+    init_flags: Sequence[str]
+    plan_flags: Sequence[str]

@@ -1,0 +1,90 @@
+"""The provider processes of one command, each holding a single configuration."""
+
+import asyncio
+import time
+from collections import Counter
+from pathlib import Path
+
+from undrift.relay.provider import Launch, Launcher, Provider, RelayError
+from undrift.relay.schema import Schemas
+
+# Credentials that a provider resolved at its start must outlast the next plan.
+_REUSE_SECONDS = 300
+
+
+class Pool:
+    def __init__(self, launcher: Launcher, sockets: Path, *, idle: int) -> None:
+        self._launcher = launcher
+        self._sockets = sockets
+        self._idle = idle
+        self._users: Counter[Provider] = Counter()
+        self._schemas: dict[Path, Schemas] = {}
+        self._fetching = asyncio.Lock()
+
+    def any(self, launch: Launch) -> Provider:
+        """Lease a process for the calls that need no configuration."""
+        return self._lease(next(iter(self._usable(launch)), None), launch)
+
+    def configured(self, launch: Launch, configuration: bytes) -> Provider:
+        """Lease the process that has this configuration, or one that has none yet."""
+        by_configuration = {each.configuration: each for each in self._usable(launch)}
+        found = by_configuration.get(configuration) or by_configuration.get(None)
+        provider = self._lease(found, launch)
+        provider.configuration = configuration
+        return provider
+
+    async def release(self, provider: Provider, *, reusable: bool) -> None:
+        provider.broken |= not reusable
+        self._users[provider] -= 1
+        idle = [each for each, users in self._users.items() if not users]
+        kept = [each for each in idle if not each.broken][-self._idle :]
+        await self._stop([each for each in idle if each not in kept])
+
+    def saved_schemas(self, folder: Path) -> Schemas | None:
+        if folder not in self._schemas and (schemas := Schemas.load(folder)):
+            self._schemas[folder] = schemas
+        return self._schemas.get(folder)
+
+    async def schemas(self, provider: Provider, folder: Path) -> Schemas:
+        """From the folder, or else from the provider itself."""
+        async with self._fetching:
+            return self.saved_schemas(folder) or await _fetch(provider, folder)
+
+    async def close(self) -> None:
+        await self._stop(list(self._users))
+
+    def _usable(self, launch: Launch) -> list[Provider]:
+        oldest = time.monotonic() - _REUSE_SECONDS
+        return [p for p in self._users if p.launch == launch and not p.broken and p.born > oldest]
+
+    def _lease(self, provider: Provider | None, launch: Launch) -> Provider:
+        provider = provider or Provider(launch, self._launcher, self._sockets)
+        # Re-inserted, so that the order is that of last use.
+        self._users[provider] = self._users.pop(provider, 0) + 1
+        return provider
+
+    async def _stop(self, providers: list[Provider]) -> None:
+        for provider in providers:
+            del self._users[provider]
+        await asyncio.gather(*(provider.stop() for provider in providers))
+
+
+async def _fetch(provider: Provider, folder: Path) -> Schemas:
+    from grpclib.const import Status
+    from grpclib.exceptions import GRPCError
+
+    async def ask(name: str) -> bytes | None:
+        try:
+            return await provider.call(name, b"")
+        except GRPCError as error:
+            if error.status is Status.UNIMPLEMENTED:
+                return None
+            raise RelayError(f"{provider.launch.binary.name} refused {name}") from error
+
+    protocol = await provider.protocol()
+    schema = await ask("GetSchema" if protocol == 5 else "GetProviderSchema")
+    identities = await ask("GetResourceIdentitySchemas")
+    try:
+        return Schemas.save(folder, protocol=protocol, schema=schema or b"", identities=identities)
+    except ValueError as error:
+        raise RelayError(f"{provider.launch.binary.name} sent an unreadable schema") from error

@@ -1,0 +1,133 @@
+"""What the engine attaches to in place of one provider, for one stack."""
+
+import os
+import re
+from collections.abc import Set
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from grpclib.const import Cardinality, Handler, Status
+from grpclib.exceptions import GRPCError
+from grpclib.server import Server, Stream
+
+from undrift.relay.codec import Raw
+from undrift.relay.pool import Pool
+from undrift.relay.provider import Provider, RelayError
+from undrift.relay.schema import Schemas
+
+# Protocols 5 and 6 name some calls differently; both names are listed.
+_SCHEMA = {"GetSchema", "GetProviderSchema"}
+_IDENTITIES = "GetResourceIdentitySchemas"
+_CONFIGURE = {"Configure", "ConfigureProvider"}
+_STOP = {"Stop", "StopProvider"}
+_VALIDATE = {
+    "PrepareProviderConfig",
+    "ValidateProviderConfig",
+    "ValidateResourceTypeConfig",
+    "ValidateResourceConfig",
+    "ValidateDataSourceConfig",
+    "ValidateDataResourceConfig",
+    "ValidateEphemeralResourceConfig",
+    "ValidateActionConfig",
+}
+_READ = {
+    "GetMetadata",
+    "GetFunctions",
+    "CallFunction",
+    "UpgradeResourceState",
+    "UpgradeResourceIdentity",
+    "MoveResourceState",
+    "ImportResourceState",
+    "ReadResource",
+    "ReadDataSource",
+    "PlanResourceChange",
+    "PlanAction",
+    "OpenEphemeralResource",
+    "RenewEphemeralResource",
+    "CloseEphemeralResource",
+}
+
+
+class Relay:
+    CALLS: ClassVar[Set[str]] = {_IDENTITIES} | _SCHEMA | _CONFIGURE | _STOP | _VALIDATE | _READ
+    """All that is served. Anything else, ApplyResourceChange above all, is refused."""
+
+    def __init__(self, pool: Pool, first: Provider, schemas: Schemas) -> None:
+        """`first` is the caller's lease; it answers whatever comes before a configuration."""
+        self.types: set[str] = set()
+        self.trouble: str | None = None
+        """What went wrong on the relay's side, if anything did."""
+        self._pool = pool
+        self._first = first
+        self._schemas = schemas
+        self._by_connection: dict[object, Provider] = {}
+        self._leases: list[Provider] = []
+        self._validated: dict[tuple[Provider, str, bytes], bytes] = {}
+        self._server: Server | None = None
+
+    def offer(self, text: str) -> bool:
+        """Serve the schema of every type that the text names. True if any is new."""
+        new = self._schemas.types & set(re.findall(r"\w+", text)) - self.types
+        self.types |= new
+        return bool(new)
+
+    async def listen(self, socket: Path) -> dict[str, object]:
+        """Start serving, and return this provider's entry for TF_REATTACH_PROVIDERS."""
+        self._server = Server([self], codec=Raw())
+        await self._server.start(path=str(socket))
+        return {
+            "Protocol": "grpc",
+            "ProtocolVersion": self._schemas.protocol,
+            "Pid": os.getpid(),
+            "Test": True,  # or the engine would kill that process when it is done
+            "Addr": {"Network": "unix", "String": str(socket)},
+        }
+
+    async def close(self, *, reusable: bool) -> None:
+        if self._server:
+            self._server.close()
+        while self._leases:
+            await self._pool.release(self._leases.pop(), reusable=reusable)
+
+    def __mapping__(self) -> dict[str, Handler]:
+        service = f"/tfplugin{self._schemas.protocol}.Provider/"
+        return {
+            service + name: Handler(
+                partial(self._serve, name), Cardinality.UNARY_UNARY, bytes, bytes
+            )
+            for name in self.CALLS
+        }
+
+    async def _serve(self, name: str, stream: Stream[bytes, bytes]) -> None:
+        request = await stream.recv_message() or b""
+        try:
+            # The engine opens one connection for each instance of a provider.
+            reply = await self._answer(name, request, connection=stream.peer._transport)
+        except (RelayError, OSError) as error:
+            self.trouble = str(error)
+            raise GRPCError(Status.UNAVAILABLE, self.trouble) from error
+        await stream.send_message(reply)
+
+    async def _answer(self, name: str, request: bytes, connection: object) -> bytes:
+        if name in _SCHEMA:
+            return self._schemas.schema(self.types)
+        if name == _IDENTITIES:
+            if (identities := self._schemas.identities(self.types)) is None:
+                raise GRPCError(Status.UNIMPLEMENTED)
+            return identities
+        if name in _STOP:
+            return b""  # another stack may be using the process
+        if name in _CONFIGURE:
+            provider = self._pool.configured(self._first.launch, request)
+            self._leases.append(provider)
+            self._by_connection[connection] = provider
+            return await provider.configure(name, request)
+        provider = self._by_connection.get(connection, self._first)
+        if name not in _VALIDATE:
+            return await provider.call(name, request)
+        # The engine validates a block again as it plans it, often with the same bytes.
+        key = (provider, name, request)
+        if key not in self._validated:
+            self._validated[key] = await provider.call(name, request)
+        return self._validated[key]
