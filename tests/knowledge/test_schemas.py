@@ -94,7 +94,15 @@ def check_mirror(shape: Shape, attribute: str, mirror: Mirror) -> Iterator[str]:
         plain = name == "value" and isinstance(member(find(shape, attribute)), str)
         return attribute if plain else f"{attribute}.{name}"
 
-    yield from missing(shape, [attribute, *mirror.parent, *map(field, mirror.key)])
+    yield from missing(
+        shape,
+        [
+            attribute,
+            *mirror.parent,
+            *(n for m in mirror.managers for n in m.by),
+            *map(field, mirror.key),
+        ],
+    )
     for default in mirror.defaults:
         yield from mistyped(shape, [(field(name), value) for name, value in default.items()])
     for manager in mirror.managers:

@@ -51,7 +51,9 @@ class Comparison(Struct, frozen=True):
     ) -> Difference:
         def same(one: Any, other: Any) -> bool:
             if member:
-                return (one is None) == (other is None) and self.normal.same(one, other, (*steps, 0))
+                return (one is None) == (other is None) and self.normal.same(
+                    one, other, (*steps, 0)
+                )
             return self.normal.same(one, other, steps)
 
         relation: Relation

@@ -14,6 +14,7 @@ from undrift.drift.values import LABEL_MAPS, Steps, document, dotted, leaves, li
 from undrift.drift.verdicts import Judged
 from undrift.model.report import MASK, Category, Severity, worst
 
+NOT_APPLIED = "not applied yet: "
 _SEVERITY: dict[Category, Severity] = {
     "security": "high",
     "financial": "medium",
@@ -59,7 +60,7 @@ def describe(facts: Type, change: Judged, whole: tuple[Any, Any], *, secret: boo
     category = _category(facts, change.steps)
     if change.verdict == "unapplied":
         edit = _plainly(facts, change, change.live, change.declared, named=True)
-        return Description(category, "low", f"not applied yet: {edit}")
+        return Description(category, "low", NOT_APPLIED + edit)
 
     old, new = change.recorded, change.live
     if change.verdict == "unenforced" and change.member:

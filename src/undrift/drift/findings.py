@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from undrift.drift.code import Code
-from undrift.drift.describe import Description, compact, describe, several
+from undrift.drift.describe import NOT_APPLIED, Description, compact, describe, several
 from undrift.drift.judge import Outcome
 from undrift.drift.knowledge import Knowledge
 from undrift.drift.plan import Resource
@@ -101,12 +101,17 @@ class Reporter(Struct, frozen=True):
         raw = [judged.declared, judged.recorded, judged.live]
         declared, recorded, live = masked = [shown(judged.steps, value) for value in raw]
         sensitive = masked != compact(raw)
-        steps = tuple(self.secrets.copies.mask(s) if i and isinstance(s, str) else s for i, s in enumerate(judged.steps))
+        steps = tuple(
+            self.secrets.copies.mask(s) if i and isinstance(s, str) else s
+            for i, s in enumerate(judged.steps)
+        )
         facts = self.knowledge.type(resource.type)
         whole: list[Any] = [{}, {}]
         if facts.firewall:
             outbound = {"outbound": "egress" in resource.type}
-            whole = [shown((), side or {}) | outbound for side in (resource.recorded, resource.live)]
+            whole = [
+                shown((), side or {}) | outbound for side in (resource.recorded, resource.live)
+            ]
         words = describe(
             facts,
             structs.replace(judged, steps=steps, declared=declared, recorded=recorded, live=live),
@@ -131,7 +136,9 @@ class Reporter(Struct, frozen=True):
         """Leaves the recorded value out, so that a refresh does not alter a signature."""
         normal = normaliser(self.knowledge, resource.type)
         sides = encode([normal.key(side, judged.steps) for side in (judged.declared, judged.live)])
-        return encode([change.path, change.verdict, self.digest(sides) if change.sensitive else sides])
+        return encode(
+            [change.path, change.verdict, self.digest(sides) if change.sensitive else sides]
+        )
 
     def _headline(
         self, outcome: Outcome, changes: tuple[Change, ...]
@@ -151,6 +158,7 @@ class Reporter(Struct, frozen=True):
         first = changes[0]
         told = [c for c in changes if outcome.kind == "unapplied" or c.verdict != "unapplied"]
         summary = several((change.summary for change in told), "; ", most=2)
+        summary = summary.replace(f"; {NOT_APPLIED}", "; ")
         next_apply = _next_apply(resource, {change.verdict for change in changes})
         severity = first.severity
         if next_apply == "replace" and outcome.kind == "changed":

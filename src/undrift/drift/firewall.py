@@ -19,7 +19,7 @@ _ALL_PORTS = ("", "*", "0-65535", "1-65535")
 
 
 def aws_protocol(value: Any) -> str:
-    text = str(value).lower()
+    text = "traffic" if value is None else str(value).lower()
     return _PROTOCOLS.get(text, text)
 
 
@@ -36,7 +36,9 @@ class Opening(Struct, frozen=True, order=True):
             return "all traffic" if self.ports in _ALL_PORTS else f"port {self.ports}"
         if self.protocol not in ("tcp", "udp"):
             return self.protocol if self.protocol[:1].isalpha() else f"protocol {self.protocol}"
-        return f"all {self.protocol}" if self.ports in _ALL_PORTS else f"{self.protocol} {self.ports}"
+        return (
+            f"all {self.protocol}" if self.ports in _ALL_PORTS else f"{self.protocol} {self.ports}"
+        )
 
     @property
     def to_the_world(self) -> bool:
@@ -45,7 +47,7 @@ class Opening(Struct, frozen=True, order=True):
         except ValueError:
             return self.peer.lower() in ("*", "internet", "any", "/0")
         # Two /1 networks are the usual way around a check for /0.
-        return network.prefixlen < 8 and not network.is_private or network.prefixlen == 0
+        return (network.prefixlen < 8 and not network.is_private) or network.prefixlen == 0
 
 
 def _aws(rule: dict[str, Any], outbound: bool) -> Iterator[Opening]:
@@ -73,7 +75,9 @@ def _azure(rule: dict[str, Any], _: bool) -> Iterator[Opening]:
 def _google(rule: dict[str, Any], _: bool) -> Iterator[Opening]:
     inbound = str(rule.get("direction")).lower() != "egress"
     names = ("source_ranges", "source_tags", "source_service_accounts")
-    peers = [p for n in (names if inbound else ("destination_ranges",)) for p in listed(rule.get(n))]
+    peers = [
+        p for n in (names if inbound else ("destination_ranges",)) for p in listed(rule.get(n))
+    ]
     for effect in () if rule.get("disabled") else ("allow", "deny"):
         for entry in (entry for entry in listed(rule.get(effect)) if isinstance(entry, dict)):
             protocol = aws_protocol(entry.get("protocol"))

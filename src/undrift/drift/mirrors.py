@@ -47,12 +47,9 @@ def _one_per_source(rule: Values, group: Any) -> Iterator[Values]:
         yield common | {"self": True}
     for field in AWS_SOURCES:
         for source in listed(rule.get(field)):
-            if field == "security_groups" and isinstance(source, str):
-                # A group in another account is written ACCOUNT/GROUP, but not everywhere.
-                if source.rpartition("/")[2] == group:
-                    yield common | {"self": True}
-                    continue
-            yield common | {field: [source]}
+            # A group in another account is written ACCOUNT/GROUP, but not everywhere.
+            own = field == "security_groups" and str(source).rpartition("/")[2] == group
+            yield common | ({"self": True} if own else {field: [source]})
 
 
 def _identity(mirror: Mirror, member: Any) -> str:
@@ -91,8 +88,11 @@ def manager_of(
     claims: Claims, resource: Resource, attribute: str, mirror: Mirror, identity: str = ""
 ) -> str | None:
     """The resource that manages this member, or the whole attribute."""
-    parent = [_field(resource.known, name) for name in mirror.parent]
-    tokens = (_token(resource.type, attribute, parent, each) for each in (identity, ""))
+    tokens = (
+        _token(resource.type, attribute, (_field(resource.known, name) for name in names), each)
+        for names in {manager.by or mirror.parent: None for manager in mirror.managers}
+        for each in (identity, "")
+    )
     return next((claims[token] for token in tokens if token in claims), None)
 
 

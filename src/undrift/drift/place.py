@@ -11,7 +11,7 @@ from undrift.drift.plan import Plan, Resource, Values
 from undrift.model.errors import UndriftError
 
 _ARN = re.compile(r"arn:[\w-]+:[\w-]+:([a-z0-9-]*):(\d{12})?:")
-_PROBE = "undrift_place_"
+PROBES = ("aws_caller_identity", "aws_region")
 
 
 class Place(Struct, frozen=True):
@@ -39,11 +39,11 @@ def probe(plan: Plan, code: Code) -> tuple[str, dict[str, str]]:
     """
     keys = {code.provider_key(item.address) for item in _aws(plan) if item.gone}
     roots = sorted(key for key in keys if key and ":" not in key)
-    names = {key: f"{_PROBE}{index}" for index, key in enumerate(roots)}
+    names = {key: f"undrift_place_{index}" for index, key in enumerate(roots)}
     blocks = (
         f'data "{kind}" "{name}" {{\n  provider = {key}\n}}\n'
         for key, name in names.items()
-        for kind in ("aws_caller_identity", "aws_region")
+        for kind in PROBES
     )
     return "".join(blocks), names
 
@@ -74,15 +74,12 @@ def check_place(
         if resource.gone:
             account = before.account or in_state.get(key)
             _expect("account", resource, account, in_use.get(key))
+            region = place_of(resource.declared).region or asked.get(key, Place()).region
+            _expect("region", resource, before.region, region)
             unproven |= account is None or key not in in_use
         else:
             # The same name in another account reads back with another ARN.
             _expect("account", resource, before.account, place_of(resource.live).account)
-        if resource.gone or not _region_is_written(resource, code):
-            region = place_of(resource.declared).region
-            if resource.gone and "region" not in resource.known:
-                region = asked.get(key, Place()).region
-            _expect("region", resource, before.region, region)
 
     tracked = [
         item
@@ -100,12 +97,6 @@ def check_place(
             "one in state. Check the credentials before you act."
         )
     return None
-
-
-def _region_is_written(resource: Resource, code: Code) -> bool:
-    """A new region in the code is an edit; one from the environment is the wrong place."""
-    provider = code.provider(code.provider_key(resource.address))
-    return "region" in provider.get("expressions", ()) or code.sets(resource.address, ("region",))
 
 
 def _accounts(plan: Plan, code: Code) -> tuple[dict[str, str], dict[str, str]]:

@@ -216,15 +216,18 @@ def _assemble(raw: _Document) -> Plan:
 def _resource(name: str, entry: _Entry | None, drift: _Change | None) -> Resource:
     change = entry.change if entry else _Change(())
     live = _values(drift.after if drift and not entry else change.before, name)
+    after = live if change.actions == ("no-op",) else change.after
     sides = (change, drift) if drift else (change,)
     return Resource(
         name=name,
         address=Address.parse(name),
         action=_action(change.actions) if entry else None,
-        declared=_values(_with_unknowns(change.after, change.after_unknown), name),
+        declared=_values(_with_unknowns(after, change.after_unknown), name),
         recorded=_values(drift.before, name) if drift else live,
         live=live,
-        marked=_marks(*(m for side in sides for m in (side.before_sensitive, side.after_sensitive))),
+        marked=_marks(
+            *(m for side in sides for m in (side.before_sensitive, side.after_sensitive))
+        ),
         replace_paths=change.replace_paths or (),
         reason=entry.action_reason if entry else None,
         importing=change.importing is not None,
@@ -267,7 +270,9 @@ def _stored(module: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     prefix = f"{module['address']}." if module.get("address") else ""
     for stored in module.get("resources") or ():
         # Terraform 0.12 left out the module, the "data." and the key.
-        own = Address(stored["type"], stored["name"], stored.get("index"), (), stored["mode"] == "data")
+        own = Address(
+            stored["type"], stored["name"], stored.get("index"), (), stored["mode"] == "data"
+        )
         whole = stored["address"].startswith(f"{prefix}{own.block}[")
         if not stored.get("deposed_key"):
             yield stored["address"] if whole else f"{prefix}{own}", stored

@@ -213,6 +213,8 @@ class Secrets:
             elif isinstance(leaf, str) and self._revealed(steps, _own_name(steps)):
                 named.discard(leaf)
             # STAGE=prod is masked where it stands, but "prod" is not hunted through the report.
-            elif isinstance(leaf, str) and _looks_random(leaf) and self._by_default(resource, steps):
+            elif (
+                isinstance(leaf, str) and _looks_random(leaf) and self._by_default(resource, steps)
+            ):
                 yield leaf
         yield from named

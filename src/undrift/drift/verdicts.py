@@ -70,7 +70,7 @@ class Verdicts:
         self._declared = self._recorded if resource.declared is None else resource.declared
 
     def __iter__(self) -> Iterator[Judged | Quiet]:
-        names = self._facts.mirror.keys()
+        names = set(self._facts.mirror)
         if not self._declared == self._recorded == self._live:
             names |= {*self._declared, *self._recorded, *self._live}
         results = [result for name in sorted(names) for result in self._attribute(name)]
@@ -175,6 +175,8 @@ class Verdicts:
                 yield Quiet(difference.steps, _FILLED_IN)
             elif reason := self._knowledge.noise(self._resource.type, shape(difference.steps)):
                 yield Quiet(difference.steps, reason)
+            elif self.watch(difference.steps):
+                yield self._settled(difference)
             else:
                 yield _judged(difference, "unenforced")
 
@@ -219,7 +221,11 @@ class Verdicts:
         if not self._code.known or self._is_set(steps) or steps[0] in self._echoes:
             return None
         if resource.declared is None:
-            return _FILLED_IN if len(steps) == 1 and self._recorded.get(str(steps[0])) is None else None
+            return (
+                _FILLED_IN
+                if len(steps) == 1 and self._recorded.get(str(steps[0])) is None
+                else None
+            )
         if difference.relation != "unapplied":
             return None
         forces = any(path[:1] == steps[:1] for path in resource.replace_paths)

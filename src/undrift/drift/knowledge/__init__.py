@@ -3,9 +3,6 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Any
-
-from msgspec import Struct, structs
 
 from undrift.drift.knowledge.tables import Manager, Provider, Tables, Type
 
@@ -29,27 +26,9 @@ def matches(wanted: object, value: object) -> bool:
     return wanted == value
 
 
-def _extended(base: Any, extra: Any) -> Any:
-    """Lists and tables are added to; a single value replaces, unless it was left out."""
-    if isinstance(base, Struct):
-        given = {
-            field.name: _extended(getattr(base, field.name), value)
-            for field in structs.fields(extra)
-            if (value := getattr(extra, field.name)) != field.default
-        }
-        return structs.replace(base, **given)
-    if isinstance(base, dict):
-        return base | {k: _extended(base[k], v) if k in base else v for k, v in extra.items()}
-    if isinstance(base, tuple):
-        return base + tuple(item for item in extra if item not in base)
-    return extra
-
-
 class Knowledge:
-    def __init__(self, files: Iterable[Tables] = ()) -> None:
-        self._tables = Tables()
-        for tables in files:
-            self._tables = _extended(self._tables, tables)
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
 
     def knows(self, type_name: str) -> bool:
         return type_name in self._tables.type

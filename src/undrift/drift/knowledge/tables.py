@@ -22,6 +22,8 @@ class Manager(_Table, frozen=True, kw_only=True):
     type: str
     parent: tuple[str, ...]
     """Its attributes that name the parent, one for each of Mirror.parent. A list names several."""
+    by: tuple[str, ...] = ()
+    """The parent's attributes that those hold, where they are not Mirror.parent."""
     fields: dict[str, str] = {}
     """Member field → its own attribute, for each field of the mirror's key. For a mirror of plain
     values the field is "value". A list attribute gives one member for each item. Empty: it

@@ -1,0 +1,80 @@
+"""Applies a small repository to an emulated AWS, changes things behind its back, and scans."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lab import meddle
+from lab.emulator import ACCOUNT, REGION, Emulator, emulator
+from lab.sandbox import Sandbox
+
+ESTATE = Path(__file__).parent / "estate"
+TO_TRY = """\
+  undrift scan --verbose            # what was dropped as noise, and why
+  undrift scan --format markdown
+  undrift scan --plain              # the same findings, without the relay
+  terraform -chdir=envs/network init && terraform -chdir=envs/network plan   # "No changes"
+"""
+
+
+def say(text: str) -> None:
+    print(f"\n== {text}", flush=True)
+
+
+def undrift(box: Sandbox, *words: str) -> int:
+    print("$ undrift", *words, flush=True)
+    return subprocess.call([sys.executable, "-m", "undrift", *words], cwd=box.root, env=box.env)
+
+
+def build(box: Sandbox) -> None:
+    shutil.copytree(ESTATE, box.root, dirs_exist_ok=True)
+    box.commit("Describe the infrastructure")
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(box.apply, ("envs/prod", "envs/network", "envs/staging")))
+
+
+def overnight(cloud: Emulator) -> None:
+    print("- opens SSH on the database's security group")
+    meddle.open_port(cloud, "db")
+    print("- gives the API's role an inline policy that allows everything")
+    meddle.grant_everything(cloud, "api-prod")
+    print("- enlarges the worker")
+    meddle.resize(cloud, "worker", "m5.8xlarge")
+    print("- sets a new database password")
+    meddle.set_secret(cloud, "/prod/db/password", "typed-by-hand-at-night-2")
+    print("- deletes the alerts topic")
+    cloud.client("sns").delete_topic(TopicArn=f"arn:aws:sns:{REGION}:{ACCOUNT}:alerts")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
+    parser.add_argument("--no-shell", action="store_true", help="end after the scan")
+    options = parser.parse_args()
+    with emulator() as cloud, tempfile.TemporaryDirectory(prefix="undrift-demo-") as folder:
+        say("Applying three stacks to an emulated AWS account on this machine")
+        box = Sandbox(cloud, Path(folder))
+        build(box)
+        say("Straight after the apply there is nothing to report")
+        if undrift(box, "scan") != 0:
+            sys.exit("The demo expected a clean scan.")
+        say("Overnight, someone in the console")
+        overnight(cloud)
+        say("The next scan")
+        if undrift(box, "scan") != 2:
+            sys.exit("The demo expected findings.")
+        if options.no_shell or not sys.stdin.isatty():
+            say("To keep playing, run ./dev demo in a terminal: it ends in a shell, to try")
+            print(TO_TRY)
+            return
+        say("Keep playing: this shell is in that repository, and reaches only the emulator. Try")
+        print(TO_TRY + "\nType exit to stop the emulator and remove the folder.")
+        subprocess.call([os.environ.get("SHELL", "sh")], cwd=box.root, env=box.env)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""The command line: a thin caller of the workflows. Each command imports its own."""
+
+import contextlib
+import os
+import signal
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from undrift.cli import scan
+from undrift.cli.output import Finished, complain
+from undrift.version import __version__
+
+app = typer.Typer(
+    name="undrift",
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="Exit status: 0 nothing open, 2 open findings or a refusal, 1 any error.",
+)
+for command in (scan.scan, scan.schema):
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"undrift {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find what changed in the cloud behind Terraform's back, and put it right."""
+
+
+def _terminated(number: int, frame: object) -> None:
+    # Take the same way out as Ctrl-C, which ends every child process.
+    signal.raise_signal(signal.SIGINT)
+
+
+def _run() -> int:
+    try:
+        app(prog_name="undrift")
+    except Finished as finished:
+        return finished.status
+    except SystemExit as stop:
+        if stop.code == 130:
+            print("Interrupted.", file=sys.stderr)
+        # A usage error's usual status of 2 would read as drift.
+        return 1 if stop.code else 0
+    except Exception as error:
+        if os.environ.get("UNDRIFT_DEBUG"):
+            raise
+        complain(error)
+    return 1
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _terminated)
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    sys.exit(_run())

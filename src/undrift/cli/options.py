@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from undrift.reports import FORMATS
+
+Paths = Annotated[
+    list[Path] | None,
+    Argument(metavar="[PATH]...", help="Folders to look in. [default: the current one]"),
+]
+Format = Annotated[
+    str, Option("--format", "-f", metavar="|".join(FORMATS), help="The report's format.")
+]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write the report to this file.")
+]
+FailOn = Annotated[
+    str,
+    Option(
+        metavar="SEVERITY", help="Exit 2 only from this severity up: low, medium, high, critical."
+    ),
+]
+Engine = Annotated[
+    str | None,
+    Option(metavar="NAME", envvar="UNDRIFT_ENGINE", help="terraform, tofu, or a program's path."),
+]
+Jobs = Annotated[
+    int | None,
+    Option("--jobs", "-j", min=1, metavar="N", help="Stacks at a time. [default: cores, up to 8]"),
+]
+Plain = Annotated[bool, Option("--plain", help="Plan without the relay: slower, same findings.")]
+Verbose = Annotated[
+    bool, Option("--verbose", "-v", help="Also list what was dropped or skipped, and why.")
+]

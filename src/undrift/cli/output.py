@@ -1,0 +1,75 @@
+"""Results go to standard output or a file; progress and errors go to standard error."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NoReturn, TextIO
+
+
+class Finished(BaseException):
+    """A command's own exit status, kept apart from the parser's."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
+
+
+def coloured(stream: TextIO) -> bool:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return bool(os.environ.get("FORCE_COLOR")) or (
+        stream.isatty() and os.environ.get("TERM") != "dumb"
+    )
+
+
+def choice(value: str, known: Iterable[str], flag: str) -> str:
+    from undrift.model.errors import UndriftError
+    from undrift.model.text import suggestion
+
+    if value.lower() not in known:
+        raise UndriftError(
+            f"{value!r} is not known", where=flag, next_step=suggestion(value, known)
+        )
+    return value.lower()
+
+
+def check_writable(file: Path | None) -> None:
+    """Before the work, so that a slip does not cost a whole scan."""
+    from undrift.model.errors import UndriftError
+
+    if file and (file.is_dir() or not os.access(file if file.exists() else file.parent, os.W_OK)):
+        raise UndriftError(
+            "cannot be written", where=str(file), next_step="Name a file in a folder that exists."
+        )
+
+
+def finish(text: str, status: int, file: Path | None = None) -> NoReturn:
+    if file:
+        file.write_text(text, encoding="utf-8")
+    else:
+        try:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # The reader left early, as `head` does. The status still tells what was found.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    raise Finished(status)
+
+
+def complain(error: Exception) -> None:
+    from undrift.model.errors import Problem, UndriftError
+    from undrift.reports.text import problem_lines
+
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, UndriftError):
+        problem = error.problem
+    elif isinstance(error, OSError):
+        problem = Problem(what=error.strerror or str(error), where=error.filename)
+    else:
+        # Its message is left out: it may quote a value from a plan.
+        problem = Problem(
+            what=f"undrift failed unexpectedly ({type(error).__name__})",
+            next_step="Run it again with UNDRIFT_DEBUG=1, and report the traceback.",
+        )
+    print("error:", "\n  ".join(problem_lines(problem)), file=sys.stderr)

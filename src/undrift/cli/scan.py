@@ -1,0 +1,71 @@
+"""scan and schema."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn, cast
+
+from typer import Option
+
+import undrift
+from undrift.cli import options
+from undrift.cli.output import check_writable, choice, coloured, finish
+from undrift.reports import FORMATS
+
+if TYPE_CHECKING:
+    from undrift.model.report import Report, Severity
+
+
+class Presenter:
+    """Checks a command's report options before the work, and prints the report after it."""
+
+    def __init__(self, format: str, output: Path | None, fail_on: str, verbose: bool) -> None:
+        from undrift.model.report import SEVERITIES
+
+        self._format = choice(format, FORMATS, "--format")
+        self._fail_on = cast("Severity", choice(fail_on, SEVERITIES, "--fail-on"))
+        self._output, self._verbose = output, verbose
+        check_writable(output)
+
+    def finish(self, report: "Report") -> NoReturn:
+        from undrift.reports.layout import headline
+
+        colour = self._output is None and coloured(sys.stdout)
+        text = undrift.render(report, self._format, verbose=self._verbose, colour=colour)
+        if self._output:
+            print(headline(report), file=sys.stderr)
+        finish(text, report.exit_status(self._fail_on), self._output)
+
+
+def scan(
+    paths: options.Paths = None,
+    plan: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Judge this saved plan, JSON or binary; - is standard input."),
+    ] = None,
+    format: options.Format = "text",
+    output: options.Output = None,
+    fail_on: options.FailOn = "low",
+    engine: options.Engine = None,
+    jobs: options.Jobs = None,
+    plain: options.Plain = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Say what changed outside the code. Changes nothing and sends nothing."""
+    from undrift.cli.progress import progress
+
+    presenter = Presenter(format, output, fail_on, verbose)
+    paths = paths or []
+    if plan is not None:
+        if len(paths) > 1:
+            raise undrift.UndriftError("a plan belongs to one stack", next_step="Name one folder.")
+        presenter.finish(undrift.scan_plan(plan, stack=next(iter(paths), None), engine=engine))
+    with progress() as show:
+        report = undrift.scan(*paths, engine=engine, jobs=jobs, plain=plain, progress=show)
+    presenter.finish(report)
+
+
+def schema() -> None:
+    """Print the JSON Schema of --format json."""
+    from undrift.reports import json
+
+    finish(json.dumps(json.schema()), 0)

@@ -1,0 +1,81 @@
+"""The report for a terminal."""
+
+from collections.abc import Iterator
+
+from undrift.model.errors import Problem
+from undrift.model.report import Change, Finding, Report, StackReport
+from undrift.model.text import count, printable
+from undrift.reports.layout import Style, consequences, diff, headline, next_commands
+
+_INDENT = " " * 12
+
+
+def render(report: Report, style: Style) -> str:
+    lines: list[str] = []
+    plain = [s for s in report.stacks if not (s.findings or s.error or s.notes or style.verbose)]
+    lines += (_title(stack, style) for stack in plain)
+    lines += [""] * bool(plain)
+    names = {stack.name for stack in plain}
+    for stack in (stack for stack in report.stacks if stack.name not in names):
+        lines += [_title(stack, style), *_stack(stack, style), ""]
+    if style.verbose and report.skipped:
+        lines += [printable(f"skipped {path}: {why}") for path, why in report.skipped.items()]
+        lines.append("")
+    lines.append(style.paint(headline(report), "bold"))
+    lines += commands(list(next_commands(report)), style)
+    return "\n".join(lines) + "\n"
+
+
+def commands(rows: list[tuple[str, str]], style: Style) -> list[str]:
+    width = max((len(command) for command, _ in rows), default=0)
+    return ["", "Next:"] * bool(rows) + [
+        f"  {printable(command):<{width}}  {style.paint(f'# {purpose}', 'dim')}"
+        for command, purpose in rows
+    ]
+
+
+def _title(stack: StackReport, style: Style) -> str:
+    facts = [count(stack.resources, "resource")] if stack.resources else []
+    facts += [f"{stack.seconds:.1f} s"] if stack.seconds else []
+    parts = (
+        style.paint(printable(stack.name), "bold"),
+        style.paint(stack.status, stack.status),
+        style.paint(", ".join(facts), "dim") if facts else "",
+    )
+    return "  ".join(filter(None, parts))
+
+
+def problem_lines(problem: Problem) -> list[str]:
+    return [printable(line.expandtabs(2)) for line in str(problem).splitlines()]
+
+
+def _stack(stack: StackReport, style: Style) -> Iterator[str]:
+    if stack.problem:
+        yield from (f"  {line}".rstrip() for line in problem_lines(stack.problem))
+    for finding in stack.findings:
+        yield ""
+        yield from finding_lines(finding, style)
+    yield from [""] * bool(stack.findings and (stack.notes or (style.verbose and stack.dropped)))
+    for note in stack.notes:
+        yield style.paint(f"  note: {printable(note)}", "dim")
+    for item in stack.dropped if style.verbose else ():
+        where = f"{item.address} {item.path}".strip()
+        yield style.paint(printable(f"  dropped {where}: {item.reason}"), "dim")
+
+
+def finding_lines(finding: Finding, style: Style) -> Iterator[str]:
+    severity = style.paint(f"{finding.severity:<8}", finding.severity)
+    address = style.paint(printable(finding.address), "bold")
+    yield f"  {severity}  {address}  {printable(finding.summary)}"
+    facts = filter(None, (finding.id[:8], finding.kind, finding.category, finding.location))
+    yield _INDENT + style.paint(printable(" · ".join(facts)), "dim")
+    for change in finding.changes:
+        yield from change_lines(change, style)
+    if told := " ".join(consequences(finding)):
+        yield _INDENT + printable(told)
+
+
+def change_lines(change: Change, style: Style) -> Iterator[str]:
+    yield f"{_INDENT}{printable(change.path)} {style.paint(f'({change.verdict})', 'dim')}"
+    for sign, text in diff(change):
+        yield f"{_INDENT}  {style.paint(f'{sign} {printable(text)}', sign)}"

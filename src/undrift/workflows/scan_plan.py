@@ -1,0 +1,122 @@
+"""Judges a plan that someone else made."""
+
+import sys
+from pathlib import Path
+
+from undrift.config.engines import engine_override
+from undrift.config.key import Key
+from undrift.drift.plan import read_plan
+from undrift.hcl.source import read_local_source
+from undrift.model.errors import UndriftError
+from undrift.model.report import Report
+from undrift.model.source import Source
+from undrift.model.stack import Stack
+from undrift.workflows.observe import Observation, masked_failures
+from undrift.workflows.project import PathLike, Project
+
+MAX_BYTES = 1024**3
+
+
+def scan_plan(
+    plan: PathLike | bytes, *, stack: PathLike | None = None, engine: str | None = None
+) -> Report:
+    """Judge a saved plan, binary or JSON: a file, "-" for standard input, or its bytes.
+
+    `stack` is the folder that was planned, by default the plan's own or else the current one.
+    Its code gives file positions and ignore_changes, which a plan leaves out.
+    """
+    _, observation = read_given_plan(plan, stack, engine)
+    return Report(stacks=(observation.report(observation.outcomes({})),))
+
+
+def read_given_plan(
+    plan: PathLike | bytes, folder: PathLike | None, engine: str | None
+) -> tuple[Project, Observation]:
+    data, where = _read(plan)
+    if folder is not None and not Path(folder).is_dir():
+        raise UndriftError(
+            "is not a folder", where=str(folder), next_step="Name the stack's folder."
+        )
+    beside: list[PathLike] = [] if isinstance(plan, bytes) or plan == "-" else [Path(plan).parent]
+    places: list[PathLike] = [folder] if folder else [*beside, "."]
+    choices = [Path(path).resolve() for path in places]
+    if data.startswith(b"PK\x03\x04"):
+        home = next((path for path in choices if _holds_code(path)), choices[-1])
+        choices, data = [home], _show(Project.around([home]), home, data, engine)
+    parsed = read_plan(data, where)
+    planned = {
+        item.address.block
+        for item in parsed.resources.values()
+        if not item.address.modules and item.action != "delete"
+    }
+    for home in choices:
+        project = Project.around([home])
+        source = read_local_source(home, project.root) if _holds_code(home) else Source()
+        root = source.modules.get("")
+        # Another stack's code would lend wrong positions and wrong ignore_changes.
+        if root and (folder or planned <= root.blocks.keys()):
+            name = home.relative_to(project.root.resolve()).as_posix()
+            break
+    else:
+        name, source = where, Source()
+    digest = (project.key if source.modules else Key(None)).digest
+    try:
+        observation = Observation(project, name, parsed, source, digest)
+    except (AttributeError, KeyError, TypeError):
+        raise UndriftError(
+            "is not laid out as a plan: its configuration is malformed",
+            where=where,
+            next_step="Pass the output of `terraform show -json` unchanged.",
+        ) from None
+    observation.check_place({})
+    return project, observation
+
+
+def _holds_code(folder: Path) -> bool:
+    endings = (".tf", ".tofu", ".tf.json", ".tofu.json", "terragrunt.hcl")
+    return folder.is_dir() and any(file.name.endswith(endings) for file in folder.iterdir())
+
+
+def _read(plan: PathLike | bytes) -> tuple[bytes, str]:
+    if isinstance(plan, bytes):
+        return plan, "plan"
+    where = "standard input" if plan == "-" else str(plan)
+    too_large = UndriftError("is larger than 1 GiB", where=where, next_step="Split the stack.")
+    try:
+        if plan == "-":
+            data = sys.stdin.buffer.read(MAX_BYTES + 1)
+        elif Path(plan).stat().st_size > MAX_BYTES:
+            raise too_large
+        else:
+            with Path(plan).open("rb") as file:
+                data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UndriftError(
+            f"cannot be read: {error.strerror}", where=where, next_step="Name a saved plan's file."
+        ) from None
+    if len(data) > MAX_BYTES:
+        raise too_large
+    return data, where
+
+
+def _show(project: Project, folder: Path, data: bytes, engine: str | None) -> bytes:
+    from undrift.workflows.scan import open_engines, wait
+
+    if not _holds_code(folder):
+        raise UndriftError(
+            "a binary plan can be read only with the code that it was made from",
+            next_step="Name the stack's folder: undrift scan --plan FILE FOLDER",
+        )
+    stack = Stack(
+        root=project.root,
+        path=folder.relative_to(project.root.resolve()).as_posix(),
+        terragrunt=(folder / "terragrunt.hcl").exists(),
+        engine=engine_override(engine) or project.settings.engine,
+    )
+
+    async def show() -> bytes:
+        async with open_engines(project) as engines:
+            with masked_failures():
+                return (await engines.show(stack, data)).json
+
+    return wait(show())

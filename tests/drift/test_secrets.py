@@ -1,0 +1,121 @@
+import base64
+import json
+from urllib.parse import quote
+
+import pytest
+
+import undrift
+from lab.plans import resource
+from undrift.drift.secrets import secret_name
+from undrift.reports import FORMATS
+
+SECRET = 'p@ss "w0rd" <1>'
+
+
+def everywhere(stack):
+    report = undrift.Report(stacks=(stack,))
+    return "".join(undrift.render(report, f, verbose=True) for f in FORMATS)
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        SECRET,
+        f"user:{SECRET}@host",
+        quote(SECRET, safe=""),
+        base64.b64encode(SECRET.encode()).decode(),
+        base64.b64encode(f"export PW='{SECRET}'".encode()).decode(),
+        json.dumps({"anything": SECRET}),
+    ],
+)
+def test_a_marked_value_is_masked_wherever_a_copy_appears(judged, copy):
+    stack = judged(
+        resource("x_vault.a", {"v": SECRET}, before_sensitive={"v": True}),
+        resource("x_y.b", {"tags": {}}, {"tags": {"note": copy}}),
+    )
+    (change,) = stack.findings[0].changes
+    assert change.sensitive
+    assert "(sensitive)" in change.live
+    assert "w0rd" not in everywhere(stack)
+    assert copy not in everywhere(stack)
+
+
+@pytest.mark.parametrize(
+    ("type_name", "live"),
+    [
+        ("x_y", {"admin_password": "hidden-1"}),
+        ("x_y", {"settings": [{"name": "apiToken", "value": "hidden-1"}]}),
+        ("x_y", {"config": json.dumps({"db": {"password": "hidden-1"}})}),
+        ("x_y", {"url": "postgres://app:hidden-1@db/main"}),
+        (
+            "x_y",
+            {"pem": "-----BEGIN RSA PRIVATE KEY-----\nhidden-1\n-----END RSA PRIVATE KEY-----"},
+        ),
+        ("aws_instance", {"user_data": "echo hidden-1"}),
+        ("aws_lambda_function", {"environment": [{"variables": {"ANY": "hidden-1"}}]}),
+        (
+            "aws_ecs_task_definition",
+            {"container_definitions": '[{"environment": [{"name": "A", "value": "hidden-1"}]}]'},
+        ),
+    ],
+)
+def test_unmarked_secrets_are_masked(judged, type_name, live):
+    stack = judged(resource(f"{type_name}.a", dict.fromkeys(live), live))
+    assert stack.findings[0].changes[0].sensitive
+    assert "hidden-1" not in everywhere(stack)
+
+
+def test_a_sensitive_variable_is_masked(judged):
+    stack = judged(
+        resource("x_y.a", {"note": ""}, {"note": "it is hidden-1"}),
+        variables={"pin": {"value": "hidden-1"}},
+        configuration={"root_module": {"variables": {"pin": {"sensitive": True}}}},
+    )
+    assert stack.findings[0].changes[0].live == "it is (sensitive)"
+
+
+def test_reveal_shows_named_variables_only(judged, tmp_path):
+    (tmp_path / "undrift.toml").write_text('reveal = ["LOG_*"]\n')
+    old, new = ({"environment": [{"variables": {"LOG_LEVEL": v, "OTHER": v * 2}}]} for v in "ab")
+    changes = judged(resource("aws_lambda_function.f", old, new)).findings[0].changes
+    assert {c.path.split(".")[-1]: c.live for c in changes} == {
+        "LOG_LEVEL": "b",
+        "OTHER": "(sensitive)",
+    }
+
+
+def test_a_plain_variable_does_not_mask_its_word_elsewhere(judged):
+    stack = judged(
+        resource(
+            "aws_lambda_function.f", {"environment": [{"variables": {"STAGE": "production"}}]}
+        ),
+        resource("aws_vpc.a", {"tags": {"env": "test"}}, {"tags": {"env": "production"}}),
+    )
+    assert stack.findings[0].changes[0].live == "production"
+
+
+def test_a_signature_follows_a_secret_and_the_key(judged, monkeypatch):
+    def signature(value):
+        return (
+            judged(resource("x_y.a", {"password": "old"}, {"password": value}))
+            .findings[0]
+            .signature
+        )
+
+    first = signature("one")
+    assert signature("one") == first != signature("two")
+    monkeypatch.setenv("UNDRIFT_KEY", "another key for the tests")
+    assert signature("one") != first
+
+
+def test_names_that_hold_secrets_and_names_that_describe_them():
+    holds = ["password", "DB_PASSWORD", "secret_string", "clientSecret", "AWS_SECRET_ACCESS_KEY"]
+    describes = [
+        "http_tokens",
+        "secret_id",
+        "kms_key_id",
+        "minimum_password_length",
+        "key",
+        "bypass",
+    ]
+    assert [name for name in holds + describes if secret_name(name)] == holds
