@@ -78,6 +78,11 @@ class Diagnostic:
     address: str | None = None
 
 
+def failed(finished: Finished) -> bool:
+    # Terraform 1.15 reports a missing var file as an error, then plans without it and exits 0.
+    return bool(finished.status) or any(_from_json(finished.stdout))
+
+
 def failure(command: str, finished: Finished, label: Callable[[str], str]) -> EngineError:
     """`label` turns a file name in a diagnostic into the one that users know."""
     text = finished.stderr.decode(errors="replace")
@@ -109,7 +114,7 @@ def failure(command: str, finished: Finished, label: Callable[[str], str]) -> En
 
 def _from_json(stdout: bytes) -> Iterator[Diagnostic]:
     for line in stdout.splitlines():
-        if b'"type":"diagnostic"' not in line:
+        if not line.startswith(b'{"@level":"error"'):
             continue
         try:
             found = json.loads(line)["diagnostic"]

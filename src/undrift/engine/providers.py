@@ -74,27 +74,26 @@ class Providers:
                 # OpenTofu keeps the version of a lock made by Terraform; the builds differ.
                 constraints = constraints | {twin.version}
             need = Need(address, constraints, pin)
-            self._packages.append(
-                host.store.find(need)
-                or await host.store.get(
-                    need,
-                    staging=host.scratch.folder(self._folder.parent),
-                    nearby=workdir.users_data / "providers",
-                    init=self._install,
-                )
+            package = host.store.find(need) or await host.store.get(
+                need,
+                staging=host.scratch.folder(host.scratch.bulk),
+                nearby=workdir.users_data / "providers",
+                init=self._install,
             )
+            if not package:
+                raise _LeftToEngine(f"{address} could not be installed into undrift's cache")
+            self._packages.append(package)
         self._other_pins = pins
 
-    async def _install(self, staging: Path) -> None:
+    async def _install(self, staging: Path, flags: list[str]) -> bool:
         workdir = self._workdir
         # Started in the stack's folder, where a version manager finds its settings.
         finished = await self._host.processes.run(
-            *(workdir.engine.program, f"-chdir={staging}", "init", "-backend=false"),
+            *(workdir.engine.program, f"-chdir={staging}", "init", "-backend=false", *flags),
             cwd=workdir.folder,
             env=workdir.env,
         )
-        if finished.status:
-            raise _LeftToEngine("a provider could not be installed into undrift's cache")
+        return not finished.status
 
     def _lay_out(self) -> None:
         """Leave the folder as `init` would. The engine checks these against the lock itself."""

@@ -87,7 +87,7 @@ class Session:
                 f"cannot run {workdir.engine.program}: {error.strerror}",
                 next_step="Check that it is a program for this machine.",
             ) from None
-        if finished.status:
+        if diagnostics.failed(finished):
             command = f"{workdir.engine.name} {args[0]}"
             raise diagnostics.failure(command, finished, self._label)
         return finished.stdout

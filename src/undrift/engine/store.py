@@ -20,8 +20,8 @@ from undrift.engine.lockfile import LOCK_FILE, Pin
 # Without a lock file the engine takes the newest version; this is how long that answer holds.
 _NEWEST_SECONDS = 24 * 3600
 
-Init = Callable[[Path], Awaitable[object]]
-"""Runs a plain `init` in a folder, and raises if it fails."""
+Init = Callable[[Path, list[str]], Awaitable[bool]]
+"""Runs a plain `init` in a folder, with flags, and tells whether it succeeded."""
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,19 @@ class Store:
                     return package
         return None
 
-    async def get(self, need: Need, *, staging: Path, nearby: Path, init: Init) -> Package:
-        """`nearby` is a .terraform/providers folder that may spare the download."""
+    async def get(self, need: Need, *, staging: Path, nearby: Path, init: Init) -> Package | None:
+        """None if the engine cannot install it. `nearby` is a .terraform/providers folder that
+        may spare the download."""
         async with self._exclusive():
             if package := self.find(need):
                 return package
-            await asyncio.to_thread(_stage, need, staging, nearby)
-            await init(staging)
+            _stage(need, staging)
+            near = need.pin and (nearby / need.address / need.pin.version).is_dir()
+            installed = near and await init(staging, [f"-plugin-dir={nearby}"])
+            if not installed:
+                shutil.rmtree(staging / ".terraform", ignore_errors=True)
+                if not await init(staging, []):
+                    return None
             package = await asyncio.to_thread(self._keep, need, staging)
             _write(self._answer(need), package)
             return package
@@ -139,23 +145,15 @@ class Store:
             yield
 
 
-def _stage(need: Need, staging: Path, nearby: Path) -> None:
+def _stage(need: Need, staging: Path) -> None:
     """Write a module that needs this one provider."""
     wanted = {"source": need.address}
     if need.constraints:
         wanted["version"] = ", ".join(sorted(need.constraints))
     module = {"terraform": {"required_providers": {"wanted": wanted}}}
     (staging / "main.tf.json").write_text(json.dumps(module))
-    if not need.pin:
-        return
-    (staging / LOCK_FILE).write_text(lockfile.render({need.address: need.pin}))
-    # Checked before it is linked: on a mismatch the engine would install over the user's copy.
-    place = Path(need.address, need.pin.version)
-    found = [each for each in (nearby / place).glob("*_*") if each.is_dir()]
-    if len(found) == 1 and _h1(found[0]) in need.pin.hashes:
-        link = staging / ".terraform/providers" / place / found[0].name
-        link.parent.mkdir(parents=True)
-        link.symlink_to(found[0].resolve())
+    if need.pin:
+        (staging / LOCK_FILE).write_text(lockfile.render({need.address: need.pin}))
 
 
 def _h1(folder: Path) -> str:
