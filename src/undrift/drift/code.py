@@ -72,6 +72,11 @@ class Code:
         block = self.block(address)
         return block is not None and names[0] in block.arguments
 
+    def is_dynamic(self, address: Address, name: str) -> bool:
+        """Set only by a dynamic block, which may turn out to have no items."""
+        expressions = self._configured(address).get("expressions") or {}
+        return self.declares(address) and name not in expressions and self.sets(address, (name,))
+
     def ignores(self, address: Address, steps: Steps) -> bool:
         block = self.block(address)
         return block is not None and any(_starts_with(steps, path) for path in block.ignored)

@@ -63,7 +63,8 @@ def describe(facts: Type, change: Judged, whole: tuple[Any, Any], *, secret: boo
         return Description(category, "low", NOT_APPLIED + edit)
 
     old, new = change.recorded, change.live
-    if change.verdict == "unenforced" and change.member:
+    stray = change.verdict == "unenforced" and change.member and new is not None
+    if stray:
         old = None
     found = (
         _firewall(facts, change.steps, (old, new), whole)
@@ -82,7 +83,7 @@ def describe(facts: Type, change: Judged, whole: tuple[Any, Any], *, secret: boo
     if change.verdict == "conflict":
         summary = f"{found.summary}, while the code has {brief(change.declared, 30)}"
         return Description(found.category, worst(found.severity, "medium"), summary)
-    if change.verdict == "unenforced" and change.member and change.recorded is not None:
+    if stray and change.recorded is not None:
         return Description(found.category, found.severity, f"{found.summary} (in no known stack)")
     return found
 
@@ -146,6 +147,9 @@ def _firewall(
 
 def describe_openings(before: set[Opening], after: set[Opening]) -> Description | None:
     added, removed = after - before, before - after
+    # A rule that is only trimmed shows as one removed and one added.
+    added = {o for o in added if not any(old.includes(o) for old in removed)}
+    removed = {o for o in removed if not any(new.includes(o) for new in after - before)}
     wider = [o for o in added if o.allow] + [o for o in removed if not o.allow]
     if wider:
         wider.sort(key=lambda o: (_exposure(o) != "critical", not o.to_the_world, o))
@@ -175,10 +179,16 @@ def _grants(value: Any) -> dict[tuple[object, ...], Grant]:
     return {grant.identity: grant for grant in found}
 
 
+def _beyond(these: list[Grant], those: list[Grant]) -> list[Grant]:
+    return [grant for grant in these if not any(other.includes(grant) for other in those)]
+
+
 def _policy(facts: Type, change: Judged, old: Any, new: Any) -> Description | None:
     before, after = _grants(old), _grants(new)
     added = [grant for key, grant in after.items() if key not in before]
     removed = [grant for key, grant in before.items() if key not in after]
+    # A statement that is only trimmed shows as one removed and one added.
+    added, removed = _beyond(added, removed), _beyond(removed, added)
     severity: Severity
     if wider := [grant for grant in added if grant.allow]:
         critical = [grant for grant in wider if _is_critical(grant)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from undrift.drift.values import listed
+from undrift.drift.values import PROTOCOLS, listed
 
 AWS_SOURCES = ("cidr_blocks", "ipv6_cidr_blocks", "prefix_list_ids", "security_groups")
 _AWS_RULE_SOURCES = (
@@ -14,13 +14,12 @@ _AWS_RULE_SOURCES = (
     *("cidr_ipv4", "cidr_ipv6", "prefix_list_id", "cidr_block", "ipv6_cidr_block"),
     *("referenced_security_group_id", "source_security_group_id"),
 )
-_PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6", "all": "-1", "*": "-1"}
 _ALL_PORTS = ("", "*", "0-65535", "1-65535")
 
 
 def aws_protocol(value: Any) -> str:
     text = "traffic" if value is None else str(value).lower()
-    return _PROTOCOLS.get(text, text)
+    return PROTOCOLS.get(text, text)
 
 
 class Opening(Struct, frozen=True, order=True):
@@ -48,6 +47,32 @@ class Opening(Struct, frozen=True, order=True):
             return self.peer.lower() in ("*", "internet", "any", "/0")
         # Two /1 networks are the usual way around a check for /0.
         return (network.prefixlen < 8 and not network.is_private) or network.prefixlen == 0
+
+    def includes(self, other: "Opening") -> bool:
+        """Whether this applies to all the traffic that the other does."""
+        return (
+            (self.inbound, self.allow) == (other.inbound, other.allow)
+            and self.protocol in ("-1", other.protocol)
+            and _ports_include(self.ports, other.ports)
+            and _peer_includes(self.peer, other.peer)
+        )
+
+
+def _ports_include(outer: str, inner: str) -> bool:
+    if outer in _ALL_PORTS or outer == inner:
+        return True
+    wide, narrow = outer.split("-"), inner.split("-")
+    if not all(port.isdecimal() for port in wide + narrow):
+        return False
+    return int(wide[0]) <= int(narrow[0]) and int(narrow[-1]) <= int(wide[-1])
+
+
+def _peer_includes(outer: str, inner: str) -> bool:
+    try:
+        wide, narrow = (ipaddress.ip_network(peer, strict=False) for peer in (outer, inner))
+    except ValueError:
+        return outer == inner
+    return narrow.network_address in wide and narrow.prefixlen >= wide.prefixlen
 
 
 def _aws(rule: dict[str, Any], outbound: bool) -> Iterator[Opening]:

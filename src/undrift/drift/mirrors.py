@@ -96,6 +96,14 @@ def manager_of(
     return next((claims[token] for token in tokens if token in claims), None)
 
 
+def manages_member(
+    claims: Claims, resource: Resource, attribute: str, mirror: Mirror, identity: str
+) -> bool:
+    """Whether a resource manages this very member, as opposed to the whole attribute."""
+    manager = manager_of(claims, resource, attribute, mirror, identity)
+    return manager is not None and manager != manager_of(claims, resource, attribute, mirror)
+
+
 def claims_of(resources: Iterable[Resource], knowledge: Knowledge) -> Claims:
     claims: Claims = {}
     for resource in resources:

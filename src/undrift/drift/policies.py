@@ -2,6 +2,7 @@
 
 import json
 import re
+from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec import Struct
@@ -70,6 +71,27 @@ class Grant(Struct, frozen=True, order=True):
     def identity(self) -> tuple[object, ...]:
         return self.allow, self.action.lower(), self.resource, self.principal, self.condition
 
+    def includes(self, other: "Grant") -> bool:
+        """Whether this applies to every request that the other does."""
+        return (
+            self.allow == other.allow
+            and _includes(self.action.lower(), other.action.lower())
+            and _includes(self.resource, other.resource)
+            and (
+                self.principal == other.principal
+                or (self.principal == "*" and other.principal != "")
+            )
+            and self.condition in ("", other.condition)
+        )
+
+
+def _includes(pattern: str, name: str) -> bool:
+    if pattern in ("*", name):
+        return True
+    # An exception widens as its list narrows, and a "?" does not cover a "*".
+    plain = not any(text.startswith("all but") for text in (pattern, name))
+    return plain and "?" not in pattern and fnmatchcase(name, pattern.replace("[", "[[]"))
+
 
 def grants(parsed: Any) -> list[Grant]:
     """Each single permission in a policy; none for anything else."""
@@ -77,7 +99,9 @@ def grants(parsed: Any) -> list[Grant]:
     for statement in _statements(parsed) if is_policy(parsed) else ():
         if not isinstance(statement, dict):
             continue
-        principals = _principals(statement.get("Principal", "")).values()
+        # NotPrincipal names the few whom the statement spares, so it applies to anyone else.
+        anyone = "*" if statement.get("NotPrincipal") else ""
+        principals = _principals(statement.get("Principal", anyone)).values()
         condition = statement.get("Condition")
         found += (
             Grant(

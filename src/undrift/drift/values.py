@@ -25,6 +25,8 @@ LABEL_MAPS = frozenset(
 )
 _ALWAYS_ORDERED = frozenset({"command", "args", "entrypoint", "entry_point"})
 _CASELESS_NAMES = frozenset({"resource_group_name", "location"})
+# The cloud reads a protocol back by number, whichever way the code wrote it.
+PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmpv6", "all": "-1", "*": "-1"}
 
 
 def dotted(steps: Steps) -> str:
@@ -128,6 +130,8 @@ class Normaliser(Struct, frozen=True):
     def _text(self, text: str, steps: Steps) -> str | None:
         if not text:
             return "" if len(steps) > 1 and steps[-2] in LABEL_MAPS else None
+        if steps[-1:] in (("protocol",), ("ip_protocol",)):
+            return PROTOCOLS.get(text, text)
         if self.caseless_ids and (
             text.lower().startswith(("/subscriptions/", "/providers/"))
             or not _CASELESS_NAMES.isdisjoint(steps[-1:])
@@ -144,7 +148,8 @@ def why_equal(*values: Any) -> str:
     if any(document(text) is not None for text in texts):
         return "equivalent JSON"
     if len(set(texts)) > 1:
-        return "letter case in an id"
+        renamed = any(text in PROTOCOLS for text in texts)
+        return "a protocol by name and by number" if renamed else "letter case in an id"
     if not all(values):
         return "null against empty"
     return "only order or empty values differ"

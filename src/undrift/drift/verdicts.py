@@ -11,7 +11,7 @@ from undrift.drift.compare import Comparison, Difference
 from undrift.drift.knowledge import Knowledge, covers
 from undrift.drift.knowledge.tables import Mirror, Watch
 from undrift.drift.plan import Resource
-from undrift.drift.values import UNKNOWN, Normaliser, Steps, at, shape
+from undrift.drift.values import LABEL_MAPS, UNKNOWN, Normaliser, Steps, at, shape
 from undrift.model.report import Verdict
 
 ON_EVERY_PLAN = "differs on every plan, or with the checkout's place"
@@ -101,14 +101,47 @@ class Verdicts:
         if mirror and self._code.ignores(self._address, steps):
             if recorded != live:
                 yield Quiet(steps, _IGNORED)
-        elif mirror and not self._enforced(steps, declared, live):
+        elif mirror and (
+            not self._enforced(steps, declared, live)
+            or self._has_no_items(name, mirror, declared, live)
+        ):
             yield from self._unenforced(name, mirror, recorded, live)
         elif mirror and mirror.key:
             yield from self._enforced_members(name, mirror, sides)
         else:
             if declared is UNKNOWN and not self._is_set(steps):
                 declared = live
-            yield from map(self._judge, self._compare.values(steps, declared, recorded, live))
+            for difference in self._compare.values(steps, declared, recorded, live):
+                yield self._judge(difference)
+                if difference.relation == "unknown" and not difference.member:
+                    yield from self._behind_unknown(difference)
+
+    def _behind_unknown(self, unknown: Difference) -> Iterator[Judged]:
+        """A declared value that waits for an apply must not hide a move of the cloud's."""
+        moves = self._compare.values(
+            unknown.steps, unknown.recorded, unknown.recorded, unknown.live
+        )
+        for move in moves:
+            # The cloud itself clears a reference to what was deleted: that is a knock-on.
+            if move.live in (None, "", []) and LABEL_MAPS.isdisjoint(move.steps):
+                continue
+            if move.relation == "drift" and not self._is_set(unknown.steps):
+                move = structs.replace(move, relation="settled")
+            if isinstance(result := self._judge(move), Judged):
+                yield structs.replace(result, declared=None)
+
+    def _has_no_items(self, name: str, mirror: Mirror, declared: Any, live: Any) -> bool:
+        """A dynamic block with items would make the plan remove what other resources manage."""
+        return (
+            bool(mirror.key)
+            and self._code.is_dynamic(self._address, name)
+            and self._resource.declared is not None
+            and self._compare.normal.same(declared, live, (name,))
+            and any(
+                mirrors.manages_member(self._claims, self._resource, name, mirror, identity)
+                for identity in mirrors.members(mirror, live, self._live)
+            )
+        )
 
     def _is_set(self, steps: Steps) -> bool:
         original = self._echoes.get(str(steps[0]))
