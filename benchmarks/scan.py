@@ -92,7 +92,11 @@ def main() -> None:
         scratch = Path(folder)
         sandbox = Sandbox(cloud, scratch / "repository")
         sandbox.env["UNDRIFT_CACHE"] = str(scratch / "cache")
+        # An installed package has its bytecode; a checkout gets it from one untimed run.
+        sandbox.env.pop("PYTHONDONTWRITEBYTECODE", None)
+        sandbox.env["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
         stacks = fleet.build(sandbox, stacks=STACKS, drifted=DRIFTED)
+        with_undrift(sandbox, stacks[:1], cold=True)
         print(
             f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, "
             f"Terraform {tools.PROGRAMS['terraform'][1]}, AWS provider {tools.PROVIDERS['aws']}, "

@@ -1,13 +1,13 @@
 """The relay changes how long a plan takes, and nothing in it."""
 
-import asyncio
 import json
+import os
 
 import pytest
 
+import undrift
 from lab import tools
 from undrift.engine import Engines
-from undrift.model.stack import Stack
 
 pytestmark = pytest.mark.lab
 ROOT = """
@@ -52,7 +52,7 @@ def comparable(planned):
 
 
 @pytest.mark.parametrize("engine", ["terraform", "tofu", "terraform-oldest"])
-def test_aliases_modules_functions_and_a_type_that_only_state_holds(sandbox, engine):
+def test_aliases_modules_functions_and_a_type_that_only_state_holds(sandbox, monkeypatch, engine):
     name = f"differential-{engine}"
     sandbox.write({"app/main.tf": ROOT, "logs/main.tf": LOGS % name, "app/old.tf": DROPPED % name})
     if engine != "terraform-oldest":
@@ -61,14 +61,25 @@ def test_aliases_modules_functions_and_a_type_that_only_state_holds(sandbox, eng
     (sandbox.root / "app/old.tf").unlink()
     far = sandbox.emulator.client("logs", "us-west-2")
     far.put_retention_policy(logGroupName=name, retentionInDays=1)
-    stack = Stack(root=sandbox.root, path="app", engine=str(tools.program(engine)))
+    monkeypatch.setattr(os, "environ", sandbox.env)
+    plans, plan = [], Engines.plan
 
-    async def plan(relay):
-        async with Engines(relay=relay, env=sandbox.env) as engines:
-            return await engines.plan(stack)
+    async def record(*args, **options):
+        plans.append(await plan(*args, **options))
+        return plans[-1]
 
-    relayed, plain = asyncio.run(plan(True)), asyncio.run(plan(False))
+    monkeypatch.setattr(Engines, "plan", record)
+    fast, slow = (
+        undrift.scan(sandbox.root, engine=str(tools.program(engine)), plain=plain).stacks[0]
+        for plain in (False, True)
+    )
+    relayed, plain = plans
 
+    assert fast.findings == slow.findings
+    assert {finding.address: finding.kind for finding in fast.findings} == {
+        "module.far.aws_cloudwatch_log_group.it": "changed",
+        "aws_sns_topic.dropped": "unapplied",
+    }
     assert (relayed.relayed, plain.relayed) == (True, False)
     assert comparable(relayed) == comparable(plain)
     assert relayed.source == plain.source

@@ -110,3 +110,26 @@ def test_when_the_provider_dies_the_plain_path_takes_over_and_says_why(sandbox, 
 
     assert (region(planned), planned.relayed) == ("us-west-2", False)
     assert planned.fallback == f"{tools.provider('aws').name} stopped during ReadDataSource"
+
+
+@pytest.mark.parametrize(
+    ("provider", "kind"),
+    [
+        ("azurerm", "azurerm_resource_group"),
+        ("google", "google_storage_bucket"),
+        ("kubernetes", "kubernetes_namespace_v1"),
+    ],
+)
+def test_other_large_providers_validate_through_the_relay(sandbox, started, provider, kind):
+    tools.provider(provider)
+    sandbox.write({"main.tf": f'resource "{kind}" "it" {{ misspelt = 1 }}'})
+
+    async def validate():
+        stack = Stack(root=sandbox.root, path=".")
+        async with Engines(env=sandbox.env) as engines, engines.open(stack) as session:
+            assert not list(session.workdir.folder.glob(".terraform/providers/*"))
+            await session.run("validate", "-no-color")
+
+    with pytest.raises(EngineError, match=r"Unsupported argument"):
+        asyncio.run(validate())
+    assert len(started) == 1

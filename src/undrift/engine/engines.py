@@ -162,6 +162,5 @@ def _for_the_user(error: EngineError, workdir: Workdir) -> EngineError:
 
     parts = {k: text and workdir.shadow.unmask(text) for k, text in asdict(error.problem).items()}
     shown = EngineError(**parts)
-    given = [*workdir.init_flags, *workdir.plan_flags]
-    shown.secrets = known_secrets(workdir.folder, workdir.env, given)
+    shown.secrets = error.secrets | known_secrets(workdir)
     return shown

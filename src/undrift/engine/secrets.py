@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from undrift.drift.secrets import secret_name
+from undrift.engine.workdir import Workdir
 from undrift.hcl.outline import outline
 from undrift.hcl.values import read_tfvars
 from undrift.model.errors import UndriftError
@@ -16,15 +16,15 @@ _BACKEND_SECRETS = {"access_key", "conn_str", "credentials", "sse_customer_key",
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"(?!\s*[:=])')
 
 
-def known_secrets(folder: Path, env: Mapping[str, str], flags: Sequence[str]) -> frozenset[str]:
-    """`flags` are those given to init and plan, each as -name=value."""
+def known_secrets(workdir: Workdir) -> frozenset[str]:
+    folder, env = workdir.folder, workdir.env
     declared = outline(folder)
     marked = {name for name, each in declared.variables.items() if each.sensitive}
     inputs: list[tuple[str, object]] = [(n, each.default) for n, each in declared.variables.items()]
     inputs += [(name.removeprefix("TF_VAR_"), value) for name, value in env.items()]
     inputs += declared.backend_settings.items()
     files = [file for pattern in _AUTOMATIC for file in folder.glob(pattern)]
-    for flag in flags:
+    for flag in (*workdir.init_flags, *workdir.plan_flags):
         given = flag.partition("=")[2]
         name, equals, value = given.partition("=")
         if equals:

@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from pathlib import Path
 
 from msgspec import Struct
@@ -220,7 +220,11 @@ class Session:
         return True
 
     async def _init(self) -> None:
-        await self.run("init", "-no-color", "-input=false", "-lock=false", *self.workdir.init_flags)
+        # The user's plugin cache is not safe for two installs at once.
+        installs = not self._providers.complete
+        async with self._host.store.exclusive() if installs else nullcontext():
+            flags = self.workdir.init_flags
+            await self.run("init", "-no-color", "-input=false", "-lock=false", *flags)
 
     async def _select_workspace(self) -> None:
         """Only once it is known to exist: naming a missing workspace creates it."""

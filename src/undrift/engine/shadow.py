@@ -20,7 +20,7 @@ _ALWAYS_LINKED = re.compile(
 _ARCHIVE = re.compile(r"\.(zip|jar|gz|tgz)$")
 _LARGE_FILE = 1024 * 1024
 _COPY_BUDGET = 64 * 1024 * 1024
-_CROWDED = 200
+_CROWDED = 1000
 
 
 class Shadow:

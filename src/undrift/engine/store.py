@@ -78,7 +78,7 @@ class Store:
     async def get(self, need: Need, *, staging: Path, nearby: Path, init: Init) -> Package | None:
         """None if the engine cannot install it. `nearby` is a .terraform/providers folder that
         may spare the download."""
-        async with self._exclusive():
+        async with self.exclusive():
             if package := self.find(need):
                 return package
             _stage(need, staging)
@@ -135,7 +135,7 @@ class Store:
         return self._folder / "answers" / _digest([need.address, sorted(need.constraints), pin])
 
     @asynccontextmanager
-    async def _exclusive(self) -> AsyncIterator[None]:
+    async def exclusive(self) -> AsyncIterator[None]:
         """One install at a time on this machine: the engines' plugin caches are not safe."""
         from filelock import AsyncFileLock
 

@@ -26,11 +26,13 @@ from undrift.engine.environment import engine_environment, flags
 from undrift.engine.errors import EngineError
 from undrift.engine.host import Host
 from undrift.engine.processes import Finished
+from undrift.engine.secrets import known_secrets
 from undrift.engine.session import Session
 from undrift.engine.workdir import Workdir
 from undrift.hcl.source import public_source
 
 _CACHE = ".terragrunt-cache"
+_NO_UNITS = {_CACHE, ".git", ".terraform", ".venv", "node_modules"}
 _LONGEST_CALL = 16 * 1024 * 1024
 # These would write outside the shadow, create a backend, or run other units.
 _DROPPED = re.compile(
@@ -173,12 +175,14 @@ class _Run:
                 return await session.run("output", "-json")
         except EngineError as error:
             problem = error.problem
-            raise EngineError(
+            failure = EngineError(
                 f"the dependency {workdir.label} failed: {problem.what}",
                 where=problem.where,
                 detail=problem.detail,
                 next_step=problem.next_step,
-            ) from None
+            )
+            failure.secrets = known_secrets(workdir)
+            raise failure from None
 
     def _workdir(self, call: _Call) -> Workdir:
         shadow, folder = self._unit.shadow, Path(call.folder)
@@ -241,11 +245,7 @@ def _messages(log: str) -> list[tuple[str, str]]:
 def _unit_folders(root: Path) -> list[Path]:
     units = []
     for folder, children, files in os.walk(root):
-        children[:] = [
-            name
-            for name in children
-            if name == ".terragrunt-stack" or not (name[0] == "." or name == "node_modules")
-        ]
+        children[:] = [name for name in children if name not in _NO_UNITS]
         if "terragrunt.hcl" in files or "terragrunt.hcl.json" in files:
             units.append(Path(folder))
     return units
