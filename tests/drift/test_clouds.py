@@ -107,3 +107,21 @@ def test_users_extend_the_tables(judged, tmp_path):
     (tmp_path / "undrift.toml").write_text('knowledge = ["acme.toml"]\n')
     (tmp_path / "acme.toml").write_text('[type.acme_box]\nnoise = { seen = "a heartbeat" }\n')
     assert [item.reason for item in judged(change).dropped] == ["a heartbeat"]
+
+
+def test_masking_does_not_lower_severity(judged):
+    rule = {"protocol": "tcp", "from_port": 22, "to_port": 22, "cidr_blocks": ["0.0.0.0/0"]}
+    marked = {"before_sensitive": {"ingress": True}}
+    stack = judged(resource("aws_security_group.a", {"ingress": []}, {"ingress": [rule]}, **marked))
+    assert (stack.findings[0].severity, stack.findings[0].changes[0].sensitive) == (
+        "critical",
+        True,
+    )
+
+
+def test_a_replacement_that_the_code_forces_does_not_inflate_a_tag(judged):
+    old = {"bucket": "a", "tags": {"team": "x"}}
+    replaced = {"actions": ["delete", "create"], "replace_paths": [["bucket"]]}
+    live, code = old | {"tags": {"team": "y"}}, old | {"bucket": "b"}
+    (finding,) = judged(resource("aws_s3_bucket.a", old, live, code, **replaced)).findings
+    assert (finding.severity, finding.next_apply) == ("low", "replace")

@@ -106,18 +106,18 @@ class Reporter(Struct, frozen=True):
             for i, s in enumerate(judged.steps)
         )
         facts = self.knowledge.type(resource.type)
-        whole: list[Any] = [{}, {}]
-        if facts.firewall:
+        secret = sensitive and self.secrets.is_credential(resource, judged.steps)
+
+        def words(change: Judged, show: Callable[[Any], Any]) -> Description:
             outbound = {"outbound": "egress" in resource.type}
-            whole = [
-                shown((), side or {}) | outbound for side in (resource.recorded, resource.live)
-            ]
-        words = describe(
-            facts,
-            structs.replace(judged, steps=steps, declared=declared, recorded=recorded, live=live),
-            (whole[0], whole[1]),
-            secret=sensitive and self.secrets.is_credential(resource, judged.steps),
-        )
+            sides = (resource.recorded, resource.live) if facts.firewall else (None, None)
+            before, after = (show(side or {}) | outbound for side in sides)
+            return describe(facts, change, (before, after), secret=secret)
+
+        safe = structs.replace(judged, steps=steps, declared=declared, recorded=recorded, live=live)
+        told = words(safe, lambda side: shown((), side))
+        # Masking hides a port from the summary, but must not hide how grave it is.
+        graded = words(judged, compact) if sensitive else told
         block = self.code.block(resource.address)
         return Change(
             path=dotted(steps),
@@ -126,9 +126,9 @@ class Reporter(Struct, frozen=True):
             declared=declared,
             recorded=recorded,
             live=live,
-            category=words.category,
-            severity=words.severity,
-            summary=words.summary,
+            category=graded.category,
+            severity=graded.severity,
+            summary=told.summary,
             line=block.arguments.get(str(steps[0])) if block else None,
         )
 
@@ -161,9 +161,14 @@ class Reporter(Struct, frozen=True):
         summary = summary.replace(f"; {NOT_APPLIED}", "; ")
         next_apply = _next_apply(resource, {change.verdict for change in changes})
         severity = first.severity
-        if next_apply == "replace" and outcome.kind == "changed":
+        if any(_replaces(resource, c) for c in outcome.changes if c.verdict != "unapplied"):
             severity = worst(severity, "critical" if facts.stateful else "high")
         return next_apply, Description(first.category, severity, summary)
+
+
+def _replaces(resource: Resource, change: Judged) -> bool:
+    paths = resource.replace_paths or [change.steps]
+    return resource.action == "replace" and any(path[:1] == change.steps[:1] for path in paths)
 
 
 def _next_apply(resource: Resource, verdicts: set[Any]) -> NextApply | None:
@@ -173,4 +178,4 @@ def _next_apply(resource: Resource, verdicts: set[Any]) -> NextApply | None:
         return "replace"
     if "drift" in verdicts:
         return "revert"
-    return "nothing" if verdicts == {"unenforced"} else "update"
+    return "nothing" if verdicts - {"unapplied"} == {"unenforced"} else "update"

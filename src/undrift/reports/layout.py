@@ -37,7 +37,7 @@ _NEXT_APPLY = {
     "re-create": "The next apply re-creates it.",
     "create": "The next apply creates it.",
     "destroy": "The next apply destroys it.",
-    "nothing": "The next apply leaves it as it is: a plan shows no change.",
+    "nothing": "The next apply leaves it in place: a plan does not show it.",
 }
 
 
