@@ -16,7 +16,10 @@ from lab.sandbox import Sandbox
 ESTATE = Path(__file__).parent / "estate"
 TO_TRY = """\
   undrift scan --verbose            # what was dropped as noise, and why
-  undrift scan --format markdown
+  undrift show                      # each finding's decision, and the rule behind it
+  undrift heal aws_security_group.db            # then again with --apply
+  undrift heal aws_instance.worker --apply      # refused until it is approved
+  undrift history
   undrift scan --plain              # the same findings, without the relay
   terraform -chdir=envs/network init && terraform -chdir=envs/network plan   # "No changes"
 """

@@ -35,6 +35,9 @@ PROVIDERS = {
 
 def _install(package: str, version: str) -> Path:
     prefix = HOME / "tools" / f"{package}-{version}"
+    if package == "postgresql" and os.geteuid() == 0:
+        # It runs as another user, who cannot reach root's cache folder.
+        prefix = Path("/opt/undrift-lab") / prefix.name
     done = prefix / ".installed"
     if not done.exists():
         HOME.mkdir(parents=True, exist_ok=True)

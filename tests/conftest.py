@@ -1,11 +1,16 @@
 """The emulated cloud, and repositories that are applied to it."""
 
+import os
 from collections.abc import Iterator
+from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from lab.emulator import Emulator, emulator
+from lab.postgres import Postgres, postgres
 from lab.sandbox import Sandbox
+from undrift.model import records
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +28,41 @@ def sandbox(cloud: Emulator, tmp_path_factory: pytest.TempPathFactory) -> Sandbo
 @pytest.fixture(scope="module")
 def module_sandbox(cloud: Emulator, tmp_path_factory: pytest.TempPathFactory) -> Sandbox:
     return Sandbox(cloud, tmp_path_factory.mktemp("repo"))
+
+
+@pytest.fixture(scope="session")
+def database_server() -> Iterator[Postgres]:
+    with postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch):
+    """An empty project as the current folder, for calls made inside the test's own process."""
+    for name in ("UNDRIFT_LEDGER", "UNDRIFT_ENGINE", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("UNDRIFT_KEY", "a key for the tests only")
+    monkeypatch.setenv("UNDRIFT_USER", "tester")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves undrift's clock on."""
+
+    def move(**length):
+        ahead = records.now() + timedelta(**length)
+        monkeypatch.setattr(records, "datetime", SimpleNamespace(now=lambda _: ahead))
+
+    return move
+
+
+@pytest.fixture
+def in_the_lab(cloud, monkeypatch):
+    """Points this process's own boto3 at the emulator, and at nothing else."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    for name, value in cloud.variables().items():
+        monkeypatch.setenv(name, value)
+    return cloud

@@ -8,25 +8,55 @@ from undrift.version import __version__
 if TYPE_CHECKING:
     from undrift.model.errors import Problem as Problem
     from undrift.model.errors import UndriftError as UndriftError
+    from undrift.model.healing import GuardReport as GuardReport
+    from undrift.model.healing import HealReport as HealReport
+    from undrift.model.healing import RefreshReport as RefreshReport
+    from undrift.model.records import History as History
     from undrift.model.report import Change as Change
     from undrift.model.report import Finding as Finding
     from undrift.model.report import Report as Report
     from undrift.model.report import StackReport as StackReport
     from undrift.reports import render as render
+    from undrift.workflows.controls import ack as ack
+    from undrift.workflows.controls import forget as forget
+    from undrift.workflows.controls import freeze as freeze
+    from undrift.workflows.controls import thaw as thaw
+    from undrift.workflows.guard import guard as guard
+    from undrift.workflows.heal import approve as approve
+    from undrift.workflows.heal import heal as heal
+    from undrift.workflows.refresh import refresh as refresh
     from undrift.workflows.scan import scan as scan
     from undrift.workflows.scan_plan import scan_plan as scan_plan
+    from undrift.workflows.show import history as history
+    from undrift.workflows.show import show as show
+    from undrift.workflows.show import verify_history as verify_history
 
 # Each name loads when it is first used, so that the CLI starts quickly.
 _HOMES = {
     "Change": "model.report",
     "Finding": "model.report",
+    "GuardReport": "model.healing",
+    "HealReport": "model.healing",
+    "History": "model.records",
     "Problem": "model.errors",
+    "RefreshReport": "model.healing",
     "Report": "model.report",
     "StackReport": "model.report",
     "UndriftError": "model.errors",
+    "ack": "workflows.controls",
+    "approve": "workflows.heal",
+    "forget": "workflows.controls",
+    "freeze": "workflows.controls",
+    "guard": "workflows.guard",
+    "heal": "workflows.heal",
+    "history": "workflows.show",
+    "refresh": "workflows.refresh",
     "render": "reports",
     "scan": "workflows.scan",
     "scan_plan": "workflows.scan_plan",
+    "show": "workflows.show",
+    "thaw": "workflows.controls",
+    "verify_history": "workflows.show",
 }
 __all__ = ["__version__", *_HOMES]
 

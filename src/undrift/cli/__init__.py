@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from undrift.cli import scan
+from undrift.cli import heal, ledger, scan
 from undrift.cli.output import Finished, complain
 from undrift.version import __version__
 
@@ -20,7 +20,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit status: 0 nothing open, 2 open findings or a refusal, 1 any error.",
 )
-for command in (scan.scan, scan.schema):
+for command in (
+    *(scan.scan, ledger.show, ledger.history),
+    *(heal.heal, heal.approve, ledger.ack, ledger.freeze, ledger.thaw),
+    *(heal.refresh, heal.guard, ledger.forget, scan.schema),
+):
     app.command()(command)
 
 

@@ -35,3 +35,17 @@ Plain = Annotated[bool, Option("--plain", help="Plan without the relay: slower, 
 Verbose = Annotated[
     bool, Option("--verbose", "-v", help="Also list what was dropped or skipped, and why.")
 ]
+_SEL = "A finding's id, an address, STACK:ADDRESS or a stack."
+Selector = Annotated[str, Argument(metavar="SEL", help=_SEL)]
+Selectors = Annotated[list[str] | None, Argument(metavar="[SEL]...", help=_SEL)]
+BriefFormat = Annotated[
+    str, Option("--format", "-f", metavar="text|json", help="The output's format.")
+]
+Reason = Annotated[str, Option(metavar="TEXT", help="Why, for the audit trail.")]
+Apply = Annotated[bool, Option("--apply", help="Do it, rather than show it.")]
+Attributes = Annotated[
+    list[str] | None, Option("--attribute", metavar="PATH", help="Only this attribute. Repeatable.")
+]
+StackOption = Annotated[
+    str | None, Option("--stack", metavar="STACK", help="The stack's folder, with any @WORKSPACE.")
+]

@@ -2,9 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NoReturn, TextIO
+from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
+
+if TYPE_CHECKING:
+    from undrift.reports.layout import Style
+
+_T = TypeVar("_T")
 
 
 class Finished(BaseException):
@@ -73,3 +78,24 @@ def complain(error: Exception) -> None:
             next_step="Run it again with UNDRIFT_DEBUG=1, and report the traceback.",
         )
     print("error:", "\n  ".join(problem_lines(problem)), file=sys.stderr)
+
+
+class Brief:
+    """Prints a result as JSON, or through its own renderer."""
+
+    def __init__(self, format: str, *more: str, verbose: bool = False) -> None:
+        self.format, self._verbose = choice(format, ("text", "json", *more), "--format"), verbose
+
+    def finish(self, result: _T, render: Callable[[_T, "Style"], str], status: int = 0) -> NoReturn:
+        from undrift.reports.json import dumps
+        from undrift.reports.layout import Style
+
+        style = Style(verbose=self._verbose, colour=coloured(sys.stdout))
+        finish(dumps(result) if self.format == "json" else render(result, style), status)
+
+    def say(self, result: object, *lines: str, status: int = 0) -> NoReturn:
+        from undrift.model.text import printable
+
+        self.finish(
+            result, lambda *_: "".join(f"{printable(line)}\n" for line in lines), int(status)
+        )

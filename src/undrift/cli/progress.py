@@ -42,7 +42,8 @@ def progress() -> Iterator[Callable[[Progress], None]]:
         def show(event: Progress) -> None:
             tally.add(event)
             running = ", ".join(name for name, stage in tally.stages.items() if stage == "planning")
-            line = printable(f"{tally.fraction} Planning {running}")
+            line = f"{tally.fraction} Planning {running}"
+            line = printable(f"Healing in {event.stack}" if event.stage == "healing" else line)
             status.update(Text(line, no_wrap=True, overflow="ellipsis"))
 
         yield show

@@ -48,7 +48,7 @@ def discover(
     every: dict[str, Stack] = {}
     selected: dict[str, Stack] = {}
     for folder in folders:
-        tables = _tables_for(settings, folder.path)
+        tables = tables_for(settings, folder.path)
         template = _configured(root, folder, settings, tables, override)
         stacks = [
             template if name == ALL else in_workspace(template, name)
@@ -93,7 +93,7 @@ def _stack_folders(
         if path not in named:
             configured = any(
                 table.vars or table.var_files or table.backend_config or table.workspaces
-                for table in _tables_for(settings, path)
+                for table in tables_for(settings, path)
             )
             reason = _EXCLUDED if is_excluded(folder) else reason
             reason = reason or roles.unlikely(folder, configured=configured)
@@ -122,7 +122,7 @@ def _exclusions(root: Path, settings: Settings) -> Callable[[Folder], bool]:
     )
 
 
-def _tables_for(settings: Settings, path: str) -> list[StackSettings]:
+def tables_for(settings: Settings, path: str) -> list[StackSettings]:
     return [table for table in settings.stacks if matches(table.path, path)]
 
 

@@ -65,4 +65,4 @@ class Key:
         return file.read_text().strip()
 
     def digest(self, text: str) -> str:
-        return hmac.digest(self._bytes, text.encode(errors="replace"), "sha256").hex()[:16]
+        return hmac.digest(self._bytes, text.encode(errors="replace"), "sha256").hex()[:32]

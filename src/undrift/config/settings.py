@@ -1,6 +1,7 @@
 """undrift.toml."""
 
 import os
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -12,6 +13,7 @@ from undrift.config.engines import resolve_engine
 from undrift.config.placeholders import misspelt_placeholder
 from undrift.config.toml_lines import Steps
 from undrift.model.errors import UndriftError
+from undrift.policy.rules import HealSettings, Mode, Rule
 
 FILE_NAME = "undrift.toml"
 
@@ -28,6 +30,7 @@ class StackSettings(Struct, frozen=True, kw_only=True):
     backend_config: tuple[str, ...] | None = None
     env: dict[str, str] = {}
     timeout: timedelta | None = None
+    heal: Mode | None = None
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -40,6 +43,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     knowledge: tuple[str, ...] = ()
     """More knowledge files, relative to the root."""
     stacks: tuple[StackSettings, ...] = field(default=(), name="stack")
+    ledger: str | None = None
+    branch: str | None = None
+    """The branch that is deployed."""
+    keep_scans: timedelta = timedelta(days=30)
+    heal: HealSettings = HealSettings()
+    rules: tuple[Rule, ...] = field(default=(), name="rule")
 
 
 _Table = TypeVar("_Table", Settings, StackSettings)
@@ -91,6 +100,8 @@ def _with_engine(table: _Table, root: Path) -> _Table:
 
 def _faults(settings: Settings, root: Path) -> Iterator[_Fault]:
     yield from _shared_faults(settings, root, ())
+    if re.search(r"://[^/@]*:[^/@]*@", settings.ledger or ""):
+        yield ("ledger",), "ledger holds a password", "Put the address in UNDRIFT_LEDGER instead."
     for index, table in enumerate(settings.stacks):
         at: Steps = ("stack", index)
         yield from _shared_faults(table, root, at)

@@ -12,7 +12,7 @@ from undrift.drift.judge import Outcome
 from undrift.drift.knowledge import Knowledge
 from undrift.drift.plan import Resource
 from undrift.drift.secrets import Secrets
-from undrift.drift.values import dotted, encode
+from undrift.drift.values import Steps, dotted, encode, shape
 from undrift.drift.verdicts import Judged, normaliser
 from undrift.model.report import (
     CATEGORIES,
@@ -50,23 +50,26 @@ class Reporter(Struct, frozen=True):
     secrets: Secrets
     digest: Digest
 
+    def _masked(self, steps: Steps) -> Steps:
+        # Only a step below an attribute holds text from the cloud: a map's key.
+        mask = self.secrets.copies.mask
+        return tuple(mask(s) if i and isinstance(s, str) else s for i, s in enumerate(steps))
+
+    def path(self, steps: Steps) -> str:
+        return dotted(self._masked(steps) if len(steps) > 1 else steps)
+
     def dropped(self, outcome: Outcome) -> list[Dropped]:
         name = outcome.resource.name
-        unique = dict.fromkeys((dotted(quiet.steps), quiet.reason) for quiet in outcome.quiet)
-        # Only a path below an attribute holds text from the cloud: a map's key.
-        return [
-            Dropped(name, self.secrets.copies.mask(path) if "." in path else path, reason)
-            for path, reason in unique
-        ]
+        unique = dict.fromkeys((quiet.steps, quiet.reason) for quiet in outcome.quiet)
+        return [Dropped(name, self.path(steps), reason) for steps, reason in unique]
 
     def finding(self, outcome: Outcome, doubt: str | None = None) -> Finding:
         resource = outcome.resource
         assert outcome.kind
-        pairs = [(judged, self.change(resource, judged)) for judged in outcome.changes]
-        pairs.sort(key=lambda pair: (pair[1].verdict == "unapplied", _gravity(pair[1])))
-        changes = tuple(change for _, change in pairs)
+        made = (self.change(resource, judged) for judged in outcome.changes)
+        changes = tuple(sorted(made, key=lambda c: (c.verdict == "unapplied", _gravity(c))))
         next_apply, headline = self._headline(outcome, changes)
-        signed = sorted(self.fingerprint(resource, *pair) for pair in pairs)
+        signed = sorted(change.id for change in changes)
         signed.append(outcome.kind if changes else next_apply or "")
         block = self.code.block(resource.address)
         identity = self.secrets.masked(resource, ("id",), resource.known.get("id"))
@@ -92,6 +95,7 @@ class Reporter(Struct, frozen=True):
             tags={key: str(value) for key, value in tags.items() if value is not None},
             knock_on=tuple(outcome.knock_on),
             doubt=doubt if outcome.kind == "deleted" else None,
+            evidence=outcome.evidence,
         )
 
     def change(self, resource: Resource, judged: Judged) -> Change:
@@ -101,10 +105,7 @@ class Reporter(Struct, frozen=True):
         raw = [judged.declared, judged.recorded, judged.live]
         declared, recorded, live = masked = [shown(judged.steps, value) for value in raw]
         sensitive = masked != compact(raw)
-        steps = tuple(
-            self.secrets.copies.mask(s) if i and isinstance(s, str) else s
-            for i, s in enumerate(judged.steps)
-        )
+        steps = self._masked(judged.steps)
         facts = self.knowledge.type(resource.type)
         secret = sensitive and self.secrets.is_credential(resource, judged.steps)
 
@@ -130,15 +131,18 @@ class Reporter(Struct, frozen=True):
             severity=graded.severity,
             summary=told.summary,
             line=block.arguments.get(str(steps[0])) if block else None,
+            id=self._fingerprint(resource, judged, steps, sensitive),
+            member=judged.member,
+            replaces=_replaces(resource, judged),
+            evidence=judged.evidence,
         )
 
-    def fingerprint(self, resource: Resource, judged: Judged, change: Change) -> str:
+    def _fingerprint(self, resource: Resource, judged: Judged, steps: Steps, secret: bool) -> str:
         """Leaves the recorded value out, so that a refresh does not alter a signature."""
         normal = normaliser(self.knowledge, resource.type)
         sides = encode([normal.key(side, judged.steps) for side in (judged.declared, judged.live)])
-        return encode(
-            [change.path, change.verdict, self.digest(sides) if change.sensitive else sides]
-        )
+        text = encode([shape(steps), judged.verdict, self.digest(sides) if secret else sides])
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
 
     def _headline(
         self, outcome: Outcome, changes: tuple[Change, ...]

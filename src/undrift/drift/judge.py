@@ -8,7 +8,7 @@ from undrift.drift.knowledge import Knowledge
 from undrift.drift.plan import Plan, Resource
 from undrift.drift.values import leaves
 from undrift.drift.verdicts import Judged, Quiet, Verdicts
-from undrift.model.report import Kind
+from undrift.model.report import Evidence, Kind
 
 
 class Outcome(Struct):
@@ -18,6 +18,9 @@ class Outcome(Struct):
     changes: list[Judged] = field(default_factory=list)
     quiet: list[Quiet] = field(default_factory=list)
     knock_on: list[str] = field(default_factory=list)
+    evidence: Evidence = "state"
+    ignored: list[Judged] = field(default_factory=list)
+    """Changes that a rule ignores, which a heal must leave alone."""
 
 
 def judge(plan: Plan, code: Code, knowledge: Knowledge, claims: mirrors.Claims) -> list[Outcome]:

@@ -200,7 +200,7 @@ def _assemble(raw: _Document) -> Plan:
             name: Output(
                 changed=change.actions != ("no-op",),
                 sensitive=bool(_marks(change.before_sensitive, change.after_sensitive)),
-                values=(change.before, change.after),
+                values=(change.before, _with_unknowns(change.after, change.after_unknown)),
             )
             for name, change in (raw.output_changes or {}).items()
         },

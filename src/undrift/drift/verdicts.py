@@ -12,7 +12,7 @@ from undrift.drift.knowledge import Knowledge, covers
 from undrift.drift.knowledge.tables import Mirror, Watch
 from undrift.drift.plan import Resource
 from undrift.drift.values import LABEL_MAPS, UNKNOWN, Normaliser, Steps, at, shape
-from undrift.model.report import Verdict
+from undrift.model.report import Evidence, Verdict
 
 ON_EVERY_PLAN = "differs on every plan, or with the checkout's place"
 _IGNORED = "under ignore_changes"
@@ -28,6 +28,9 @@ class Judged(Struct, frozen=True, kw_only=True):
     recorded: Any
     live: Any
     member: bool = False
+    evidence: Evidence = "state"
+    recalled: bool = False
+    """State has absorbed it, and the ledger remembers it."""
 
 
 class Quiet(Struct, frozen=True):

@@ -25,7 +25,7 @@ _CAUSES = {
         "mode to local, or give its plan's JSON to `undrift scan --plan`."
     ),
     r"no value for required variable": (
-        "Give it a value: var_files or variables under [[stack]] in undrift.toml, or TF_VAR_name."
+        "Give it a value: var_files or vars under [[stack]] in undrift.toml, or TF_VAR_name."
     ),
     r"invalid value for (input )?variable|failed to read variables file": (
         "Check the variable's value, and var_files under [[stack]] in undrift.toml."

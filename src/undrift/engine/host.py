@@ -12,7 +12,7 @@ class Host:
     def __init__(self, cache: Path, *, jobs: int) -> None:
         self.scratch = Scratch(cache)
         self.store = Store(cache / "providers")
-        self.processes = Processes([self.scratch.private, self.scratch.bulk])
+        self.processes = Processes([self.scratch.private, self.scratch.bulk], self.scratch.claims)
         self.pool = Pool(self.processes, self.scratch.private, idle=jobs)
 
     async def close(self) -> None:

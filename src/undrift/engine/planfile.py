@@ -49,6 +49,10 @@ def members(plan: bytes, prefix: str) -> str:
 
 def state_identity(plan: bytes) -> tuple[str | None, int | None]:
     """The lineage and serial of the state that the plan was made from."""
-    header = members(plan, "tfstate").partition('"outputs"')[0]
+    return identity(members(plan, "tfstate"))
+
+
+def identity(state: str) -> tuple[str | None, int | None]:
+    header = state.partition('"outputs"')[0]
     lineage, serial = _LINEAGE.search(header), _SERIAL.search(header)
     return (lineage[1], int(serial[1])) if lineage and serial else (None, None)

@@ -4,11 +4,15 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
+
+_KEEPER = Path(__file__).with_name("keeper.py")
 
 # Each line lists the live process groups. Input ends when undrift does, by kill -9 too.
 _JANITOR = """
@@ -26,8 +30,9 @@ class Finished:
 
 
 class Processes:
-    def __init__(self, leftovers: Sequence[Path]) -> None:
-        """`leftovers` are folders to remove once undrift is gone."""
+    def __init__(self, leftovers: Sequence[Path], claims: Sequence[int] = ()) -> None:
+        """`leftovers` are folders to remove once undrift is gone, and `claims` their locks."""
+        self._claims = claims
         self._groups: set[int] = set()
         self._janitor = subprocess.Popen(
             ["/bin/sh", "-c", _JANITOR, "undrift-janitor", *leftovers],
@@ -87,6 +92,36 @@ class Processes:
             return Finished(await process.wait(), stdout, stderr)
         finally:
             await self.kill(process)
+
+    async def run_to_end(
+        self, *command: str, cwd: Path, env: Mapping[str, str], plan: int | None, rescue: Path
+    ) -> Finished:
+        """For commands that hold the state lock. They are asked to stop, but never killed."""
+        assert self._janitor.stdin
+        # While the keeper holds these, neither the janitor nor a later run clears its folder.
+        held = [self._janitor.stdin.fileno(), *self._claims, *([plan] if plan else [])]
+        keeper = [sys.executable, "-I", "-S", str(_KEEPER), str(rescue), str(plan or "")]
+        # Files, not pipes: with undrift gone, a write to a pipe would end the engine.
+        with TemporaryFile(dir=cwd) as stdout, TemporaryFile(dir=cwd) as stderr:
+            process = subprocess.Popen(
+                [*keeper, *command],
+                cwd=cwd,
+                env=env,
+                stdin=DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=held,
+                start_new_session=True,
+            )
+            try:
+                status = await asyncio.to_thread(process.wait)
+            except asyncio.CancelledError:
+                process.send_signal(signal.SIGINT)
+                await asyncio.to_thread(process.wait)
+                raise
+            stdout.seek(0)
+            stderr.seek(0)
+            return Finished(status, stdout.read(), stderr.read())
 
     def close(self) -> None:
         self._janitor.communicate()

@@ -14,7 +14,7 @@ _SETTLED_SECONDS = 60
 
 class Scratch:
     def __init__(self, cache: Path) -> None:
-        self._claims: list[int] = []
+        self.claims: list[int] = []
         self._numbers = count()
         self.private = self._claim(_memory_backed())
         """For what may hold a secret. In memory, where the system offers that."""
@@ -30,7 +30,7 @@ class Scratch:
     def close(self) -> None:
         for folder in (self.private, self.bulk):
             shutil.rmtree(folder, ignore_errors=True)
-        for claim in self._claims:
+        for claim in self.claims:
             os.close(claim)
 
     def _claim(self, parent: Path) -> Path:
@@ -39,7 +39,7 @@ class Scratch:
             _sweep(folder)
         folder = Path(tempfile.mkdtemp(prefix="undrift-run-", dir=parent))
         with suppress(OSError):  # some network file systems cannot lock; those are never swept
-            self._claims.append(_lock(folder))
+            self.claims.append(_lock(folder))
         return folder
 
 

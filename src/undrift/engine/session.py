@@ -5,13 +5,14 @@ import posixpath
 import re
 import shutil
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, nullcontext
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from undrift.engine import diagnostics, planfile
+from undrift.engine.backend import backend_of
 from undrift.engine.code import MANIFEST, Code
 from undrift.engine.errors import EngineError
 from undrift.engine.host import Host
@@ -70,18 +71,26 @@ class Session:
         finally:
             await session._providers.close(reusable=reusable)
 
-    async def run(self, *args: str, plan: PlanFile | None = None) -> bytes:
-        """Run an engine command and return its output. Raises EngineError if it fails."""
+    async def run(
+        self, *args: str, plan: PlanFile | None = None, rescue: Path | None = None
+    ) -> bytes:
+        """Run an engine command and return its output. Raises EngineError if it fails.
+
+        A command that takes the state lock needs `rescue`: the place for state that the backend
+        would not take.
+        """
         workdir = self.workdir
         env = {**workdir.env, **self._workspace, **self._providers.relays.environment}
+        env["PWD"] = str(workdir.folder)
+        words, processes = (workdir.engine.program, *args), self._host.processes
+        held = [plan.descriptor] if plan else []
         try:
-            finished = await self._host.processes.run(
-                workdir.engine.program,
-                *args,
-                cwd=workdir.folder,
-                env=env | {"PWD": str(workdir.folder)},
-                pass_fds=[plan.descriptor] if plan else [],
-            )
+            if rescue:
+                finished = await processes.run_to_end(
+                    *words, cwd=workdir.folder, env=env, plan=next(iter(held), None), rescue=rescue
+                )
+            else:
+                finished = await processes.run(*words, cwd=workdir.folder, env=env, pass_fds=held)
         except OSError as error:
             raise EngineError(
                 f"cannot run {workdir.engine.program}: {error.strerror}",
@@ -96,9 +105,15 @@ class Session:
         listed = (await self.run("workspace", "list", "-no-color")).decode()
         return [line[2:] for line in listed.splitlines() if line.startswith(("* ", "  "))]
 
-    async def plan(self, *, targets: Sequence[str] = (), refresh_only: bool = False) -> Planned:
+    async def plan(
+        self,
+        *,
+        targets: Sequence[str] = (),
+        replace: Sequence[str] = (),
+        refresh_only: bool = False,
+    ) -> Planned:
         """Plan without the state lock. Should the relay be to blame for a failure, go plain."""
-        flags = [f"-target={target}" for target in targets] + ["-refresh-only"] * refresh_only
+        flags = _scope(targets, replace, refresh_only)
         relays = self._providers.relays
         initialised = False
         while True:
@@ -115,6 +130,49 @@ class Session:
                     raise
                 elif relays.trouble or not await self._offer_types_in_state():
                     await self._go_plain(error)
+
+    async def plan_locked(
+        self,
+        plan: PlanFile,
+        rescue: Path,
+        *,
+        targets: Sequence[str] = (),
+        replace: Sequence[str] = (),
+        refresh_only: bool = False,
+    ) -> Planned:
+        """Plan under the state lock, into a file that `apply` takes. Never waits for the lock."""
+        flags = [*self.workdir.plan_flags, *_scope(targets, replace, refresh_only)]
+        await self.run(
+            "plan", "-json", "-input=false", f"-out={plan.path}", *flags, plan=plan, rescue=rescue
+        )
+        return await self.describe(plan)
+
+    async def apply(self, plan: PlanFile, rescue: Path) -> None:
+        await self.run("apply", "-json", "-input=false", plan.path, plan=plan, rescue=rescue)
+
+    def override(self, bodies: Mapping[str, Sequence[str]]) -> None:
+        """Lay one override file in each of these modules, by key, in the shadow alone."""
+        texts: dict[Path, list[str]] = {}
+        for key, blocks in bodies.items():
+            folder = self.code.modules[key].place.folder.resolve()
+            if self.workdir.shadow.original(folder) == folder:
+                raise EngineError(
+                    f"module {key} is a link to {folder}, where undrift may not write",
+                    next_step="Call the module by a relative path.",
+                )
+            texts.setdefault(folder, []).extend(blocks)
+        for folder, blocks in texts.items():
+            # Overrides apply in name order, and this one must have the last word.
+            (folder / "zzzz_undrift_override.tf").unlink(missing_ok=True)
+            (folder / "zzzz_undrift_override.tf").write_text("".join(blocks), encoding="utf-8")
+
+    async def state(self) -> bytes:
+        """The state as it is now. It holds secrets in clear."""
+        file = backend_of(self.workdir).file
+        with suppress(OSError):
+            if file and b'"encrypted_data"' not in (data := file.read_bytes()):
+                return data
+        return await self.run("state", "pull")
 
     async def show(self, content: bytes) -> Planned:
         """Read a plan that was saved elsewhere."""
@@ -247,6 +305,11 @@ class Session:
         if filename.startswith("<"):  # "<value for var.size>"
             return filename
         return self.workdir.shadow.label(self.workdir.folder / filename)
+
+
+def _scope(targets: Sequence[str], replace: Sequence[str], refresh_only: bool) -> list[str]:
+    flags = [f"-target={name}" for name in targets] + [f"-replace={name}" for name in replace]
+    return flags + ["-refresh-only"] * refresh_only
 
 
 def _copy_modules(source: Path, target: Path) -> None:

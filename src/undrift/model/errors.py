@@ -27,3 +27,7 @@ class UndriftError(Exception):
     ) -> None:
         self.problem = Problem(what=what, where=where, detail=detail, next_step=next_step)
         super().__init__(str(self.problem))
+
+
+class Busy(UndriftError):
+    """Someone else is at work on the stack."""

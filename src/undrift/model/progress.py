@@ -7,4 +7,4 @@ from msgspec import Struct
 
 class Progress(Struct, frozen=True):
     stack: str
-    stage: Literal["waiting", "planning", "planned", "failed"]
+    stage: Literal["waiting", "planning", "planned", "failed", "healing"]

@@ -2,15 +2,19 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
 from undrift.model.errors import Problem
+from undrift.model.records import Acknowledgement
 
 Verdict = Literal["drift", "unapplied", "conflict", "unenforced"]
 Kind = Literal["changed", "deleted", "unapplied", "unmanaged"]
-Status = Literal["open", "acknowledged", "ignored"]
+Status = Literal["open", "acknowledged", "ignored", "healed", "resolved"]
+Evidence = Literal["state", "baseline"]
+Action = Literal["ignore", "alert", "approve", "heal"]
 Category = Literal["security", "financial", "structural", "other"]
 Severity = Literal["critical", "high", "medium", "low"]
 NextApply = Literal["revert", "update", "replace", "re-create", "create", "destroy", "nothing"]
@@ -29,6 +33,16 @@ def finding_id(stack: str, address: str) -> str:
     return hashlib.sha256(f"{stack}\0{address}".encode()).hexdigest()[:12]
 
 
+class Decision(Struct, frozen=True, kw_only=True):
+    """What an unattended run may do, and the rule behind it; no rule means a built-in one."""
+
+    action: Action
+    reason: str
+    rule: str | None = None
+    tier: int | None = None
+    needs_approval: bool = False
+
+
 class Change(Struct, frozen=True, kw_only=True):
     """One attribute, or one member of a set, on which code, state and cloud disagree."""
 
@@ -42,6 +56,11 @@ class Change(Struct, frozen=True, kw_only=True):
     severity: Severity
     summary: str
     line: int | None = None
+    id: str = ""
+    member: bool = False
+    replaces: bool = False
+    evidence: Evidence = "state"
+    decision: Decision | None = None
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -66,6 +85,18 @@ class Finding(Struct, frozen=True, kw_only=True):
     tags: dict[str, str] = {}
     knock_on: tuple[str, ...] = ()
     doubt: str | None = None
+    evidence: Evidence = "state"
+    decision: Decision | None = None
+    acknowledgement: Acknowledgement | None = None
+    first_seen: datetime | None = None
+    changed_at: datetime | None = None
+    closed_at: datetime | None = None
+
+    @property
+    def drift(self) -> tuple[str, ...]:
+        """Names each thing that the cloud did."""
+        own = tuple(change.id for change in self.changes if change.verdict != "unapplied")
+        return own or (self.signature,)
 
     @property
     def location(self) -> str | None:
@@ -95,6 +126,8 @@ class StackReport(Struct, frozen=True, kw_only=True):
     engine: str | None = None
     relayed: bool = False
     seconds: float = 0.0
+    scanned_at: datetime | None = None
+    succeeded_at: datetime | None = None
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -117,7 +150,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def status_of(findings: Iterable[Finding]) -> StackStatus:
-    kinds = {finding.kind for finding in findings if finding.status != "ignored"}
+    kinds = {finding.kind for finding in findings if finding.status in ("open", "acknowledged")}
     if not kinds:
         return "clean"
     return "unapplied" if kinds == {"unapplied"} else "drifted"

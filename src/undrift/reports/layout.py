@@ -2,14 +2,15 @@
 
 import difflib
 import json
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
 
+from undrift.drift.findings import by_gravity
 from undrift.drift.values import document
+from undrift.model.records import stamp
 from undrift.model.report import SEVERITIES, Change, Finding, Report
 from undrift.model.text import count
 
@@ -59,6 +60,8 @@ def headline(report: Report) -> str:
     else:
         grades = ", ".join(f"{severities[s]} {s}" for s in SEVERITIES if s in severities)
         found = f"{count(severities.total(), 'finding')} ({grades})"
+    quiet = Counter(f.status for f in report.findings if f.status in ("acknowledged", "ignored"))
+    found += "".join(f", {number} {status}" for status, number in sorted(quiet.items()))
     return f"{found}. {count(len(report.stacks), 'stack')}{': ' * bool(states)}{states}."
 
 
@@ -75,17 +78,43 @@ def consequences(finding: Finding) -> Iterator[str]:
         yield finding.doubt
 
 
-def next_commands(report: Report) -> Iterator[tuple[str, str]]:
+def standing(finding: Finding, *, decisions: bool) -> Iterator[str]:
+    """What people and policy have made of it."""
+    if ack := finding.acknowledgement:
+        yield f"Acknowledged by {ack.who} until {stamp(ack.until)}: {ack.reason}"
+    if finding.closed_at:
+        yield f"{finding.status.capitalize()} at {stamp(finding.closed_at)}."
+    elif decisions and finding.first_seen:
+        yield f"First seen {stamp(finding.first_seen)}."
+    if "baseline" in (finding.evidence, *(change.evidence for change in finding.changes)):
+        yield "State has absorbed this; it is known from the ledger."
+    if (decision := finding.decision) and (decisions or finding.status == "ignored"):
+        yield f"Decision: {decision.action} ({decision.rule or 'built in'}): {decision.reason}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= size:
+            return f"{seconds / size:.1f}".removesuffix(".0") + f" {unit}"
+    return f"{seconds:.0f} s"
+
+
+def commands_for(finding: Finding) -> Iterator[tuple[str, str]]:
     """What to type next, and what for."""
-    for stack in report.stacks:
-        if stack.status in ("drifted", "unapplied") and stack.engine:
-            path, _, workspace = stack.name.partition("@")
-            select = f"TF_WORKSPACE={shlex.quote(workspace)} " if workspace else ""
-            yield (
-                f"{select}{stack.engine} -chdir={shlex.quote(path)} plan",
-                "review what an apply would do",
-            )
-            break
+    id = finding.id[:8]
+    if finding.kind == "unapplied":
+        yield f"undrift show {id}", "the code is ahead: apply it through your pipeline"
+        return
+    if finding.decision and finding.decision.tier:
+        yield f"undrift heal {id}", "show how it would be reverted"
+    yield f'undrift ack {id} --until 1d --reason "…"', "keep it for now"
+
+
+def next_commands(report: Report) -> Iterator[tuple[str, str]]:
+    """For the gravest finding that is on record."""
+    waiting = [f for f in report.findings if f.status == "open" and f.first_seen]
+    if waiting:
+        yield from commands_for(by_gravity(waiting)[0])
 
 
 def diff(change: Change) -> list[tuple[str, str]]:
@@ -100,12 +129,17 @@ def diff(change: Change) -> list[tuple[str, str]]:
         same = change.recorded == change.live and not change.sensitive
         sides[0] = ("-", "was", None if same else change.recorded)
 
+    return value_rows(sides)
+
+
+def value_rows(sides: list[tuple[str, str, Any]]) -> list[tuple[str, str]]:
+    """Each side is a sign, a label and a value. Long values become a diff of the last two."""
     texts = [_lines(value) for _, _, value in sides]
     if max(map(len, texts)) == 1:
         return [
             (sign, f"{label:<5} {_cut(text[0])}")
             for (sign, label, value), text in zip(sides, texts, strict=True)
-            if value is not None or change.verdict == "conflict"
+            if value is not None or len(sides) > 2
         ]
     old, new = (
         text if side[2] is not None else []

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from undrift.model.report import Finding, Report, StackReport
 from undrift.model.text import printable
-from undrift.reports.layout import Style, consequences, diff, headline, next_commands
+from undrift.reports.layout import Style, consequences, diff, headline, next_commands, standing
 
 
 def _ticks(text: str, least: int) -> str:
@@ -67,5 +67,8 @@ def finding_lines(finding: Finding) -> Iterator[str]:
     for change in finding.changes:
         body.append(f"@@ {change.path} ({change.verdict}) @@")
         body += (f"{sign} {text}" for sign, text in diff(change))
-    body += (f"# {sentence}" for sentence in consequences(finding))
+    body += (
+        f"# {sentence}"
+        for sentence in (*consequences(finding), *standing(finding, decisions=False))
+    )
     yield from (*fence(body, "diff"), "")

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from undrift.model.errors import Problem
+from undrift.model.records import stamp
 from undrift.model.report import Change, Finding, Report, StackReport
 from undrift.model.text import count, printable
-from undrift.reports.layout import Style, consequences, diff, headline, next_commands
+from undrift.reports.layout import Style, consequences, diff, headline, next_commands, standing
 
 _INDENT = " " * 12
 
@@ -37,6 +38,7 @@ def commands(rows: list[tuple[str, str]], style: Style) -> list[str]:
 def _title(stack: StackReport, style: Style) -> str:
     facts = [count(stack.resources, "resource")] if stack.resources else []
     facts += [f"{stack.seconds:.1f} s"] if stack.seconds else []
+    facts += [f"scanned {stamp(stack.scanned_at)}"] if stack.scanned_at else []
     parts = (
         style.paint(printable(stack.name), "bold"),
         style.paint(stack.status, stack.status),
@@ -54,7 +56,8 @@ def _stack(stack: StackReport, style: Style) -> Iterator[str]:
         yield from (f"  {line}".rstrip() for line in problem_lines(stack.problem))
     for finding in stack.findings:
         yield ""
-        yield from finding_lines(finding, style)
+        quiet = finding.status != "open" and not style.verbose
+        yield from finding_lines(finding, style, brief=quiet)
     yield from [""] * bool(stack.findings and (stack.notes or (style.verbose and stack.dropped)))
     for note in stack.notes:
         yield style.paint(f"  note: {printable(note)}", "dim")
@@ -63,19 +66,22 @@ def _stack(stack: StackReport, style: Style) -> Iterator[str]:
         yield style.paint(printable(f"  dropped {where}: {item.reason}"), "dim")
 
 
-def finding_lines(finding: Finding, style: Style) -> Iterator[str]:
-    severity = style.paint(f"{finding.severity:<8}", finding.severity)
+def finding_lines(finding: Finding, style: Style, *, brief: bool = False) -> Iterator[str]:
+    severity = style.paint(f"{finding.severity:<8}", "dim" if brief else finding.severity)
     address = style.paint(printable(finding.address), "bold")
     yield f"  {severity}  {address}  {printable(finding.summary)}"
     facts = filter(None, (finding.id[:8], finding.kind, finding.category, finding.location))
     yield _INDENT + style.paint(printable(" · ".join(facts)), "dim")
-    for change in finding.changes:
+    for change in () if brief else finding.changes:
         yield from change_lines(change, style)
-    if told := " ".join(consequences(finding)):
+    if not (brief or finding.closed_at) and (told := " ".join(consequences(finding))):
         yield _INDENT + printable(told)
+    yield from (_INDENT + printable(line) for line in standing(finding, decisions=style.verbose))
 
 
 def change_lines(change: Change, style: Style) -> Iterator[str]:
-    yield f"{_INDENT}{printable(change.path)} {style.paint(f'({change.verdict})', 'dim')}"
+    rule = change.decision.rule if style.verbose and change.decision else None
+    label = change.verdict + (f", {rule}" if rule and rule.startswith("rule") else "")
+    yield f"{_INDENT}{printable(change.path)} {style.paint(f'({label})', 'dim')}"
     for sign, text in diff(change):
         yield f"{_INDENT}  {style.paint(f'{sign} {printable(text)}', sign)}"

@@ -14,7 +14,7 @@ from undrift.drift.judge import Outcome, judge
 from undrift.drift.mirrors import Claims, claims_of
 from undrift.drift.plan import Plan, read_plan
 from undrift.drift.secrets import Copies, Secrets
-from undrift.model.errors import Problem, UndriftError
+from undrift.model.errors import Busy, Problem, UndriftError
 from undrift.model.report import StackReport, status_of
 from undrift.model.source import Source
 from undrift.model.stack import Stack
@@ -23,6 +23,8 @@ from undrift.workflows.project import Project
 
 if TYPE_CHECKING:
     from undrift.engine import Engines, Planned
+
+_LOOKS = 3
 
 
 class Observation:
@@ -38,6 +40,9 @@ class Observation:
         self.reporter = Reporter(name, self.code, self.knowledge, self.secrets, digest)
         self.doubt: str | None = None
         self.planned: Planned | None = None
+        self.notes: list[str] = []
+        self.partial = False
+        """Only some resources were looked at."""
 
     @cached_property
     def claims(self) -> Claims:
@@ -47,34 +52,29 @@ class Observation:
         self.doubt = place.check_place(self.plan, self.code, self.knowledge, asked)
 
     def outcomes(self, elsewhere: Claims) -> list[Outcome]:
-        return judge(self.plan, self.code, self.knowledge, elsewhere | self.claims)
+        return self.looked_at(judge(self.plan, self.code, self.knowledge, elsewhere | self.claims))
+
+    def looked_at(self, outcomes: list[Outcome]) -> list[Outcome]:
+        return [o for o in outcomes if not self.partial or o.resource.action]
 
     def report(self, outcomes: Sequence[Outcome]) -> StackReport:
         findings = by_gravity(self.reporter.finding(o, self.doubt) for o in outcomes if o.kind)
-        notes = []
+        notes, planned = list(self.notes), self.planned
         if self.plan.deferred:
             notes.append(f"The engine deferred {count(self.plan.deferred, 'resource')} unseen.")
-        report = StackReport(
+        if planned and planned.fallback:
+            notes.append(f"Planned without the relay: {self.secrets.copies.mask(planned.fallback)}")
+        return StackReport(
             name=self.name,
             status=status_of(findings),
             findings=findings,
             dropped=tuple(item for o in outcomes for item in self.reporter.dropped(o)),
             notes=tuple(notes),
             resources=len(self.plan.resources),
+            engine=planned.engine if planned else None,
+            relayed=bool(planned and planned.relayed),
+            seconds=round(planned.seconds, 2) if planned else 0.0,
         )
-        if planned := self.planned:
-            if planned.fallback:
-                notes.append(
-                    f"Planned without the relay: {self.secrets.copies.mask(planned.fallback)}"
-                )
-            report = structs.replace(
-                report,
-                notes=tuple(notes),
-                engine=planned.engine,
-                relayed=planned.relayed,
-                seconds=round(planned.seconds, 2),
-            )
-        return report
 
 
 def from_planned(project: Project, stack: Stack, planned: "Planned") -> Observation:
@@ -92,9 +92,17 @@ async def observe(
     targets: Sequence[str] = (),
     on_start: Callable[[], None] | None = None,
 ) -> Observation:
+    from undrift.workflows.activity import undisturbed
+
     with masked_failures():
-        planned = await engines.plan(stack, targets=targets, on_start=on_start)
-    observation = from_planned(project, stack, planned)
+        async with engines.open(stack, on_start=on_start) as session:
+            for _ in range(_LOOKS):
+                observation = from_planned(project, stack, await session.plan(targets=targets))
+                observation.partial = bool(targets or observation.plan.deferred)
+                if await undisturbed(session, observation):
+                    break
+            else:
+                raise Busy("its state kept changing during the scan")
     observation.check_place(await _ask_place(engines, stack, observation))
     return observation
 

@@ -1,13 +1,24 @@
 """A repository with its settings: where every workflow starts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Self
 
-from undrift.config.key import Key
+from undrift.config.discovery import Discovery, discover, in_workspace, tables_for
+from undrift.config.key import Key, private_folder
 from undrift.config.knowledge import Library
 from undrift.config.settings import find_root, load_settings
+from undrift.drift.knowledge import Knowledge
+from undrift.git.checkout import Checkout, person
+from undrift.model.errors import UndriftError
+from undrift.model.stack import Stack
+from undrift.model.text import suggestion
+from undrift.policy.decide import Policy
+
+if TYPE_CHECKING:
+    from undrift.ledger import Ledger
 
 PathLike = str | os.PathLike[str]
 
@@ -27,6 +38,76 @@ class Project:
         marked = any((root / name).exists() for name in (".git", "undrift.toml"))
         # With nothing to mark a root, stacks are named from where the user stands.
         return cls(here if not marked and folder.is_relative_to(here) else folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if "ledger" in self.__dict__:
+            self.ledger.close()
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        return Checkout(self.root, self.settings.branch)
+
+    @cached_property
+    def who(self) -> str:
+        return person(self.root)
+
+    @cached_property
+    def _named_ledger(self) -> str | None:
+        if given := os.environ.get("UNDRIFT_LEDGER", "").strip():
+            return given if "://" in given else str(Path(given).expanduser().absolute())
+        named = self.settings.ledger
+        return named and (named if "://" in named else str(self.root / Path(named).expanduser()))
+
+    @property
+    def shared(self) -> bool:
+        """Whether other machines use the same ledger."""
+        return "://" in (self._named_ledger or "")
+
+    @property
+    def has_ledger(self) -> bool:
+        return bool(self._named_ledger) or (self.root / ".undrift/ledger.db").exists()
+
+    @cached_property
+    def ledger(self) -> "Ledger":
+        from undrift.ledger import Ledger
+
+        if self.shared and not os.environ.get("UNDRIFT_KEY", "").strip():
+            raise UndriftError(
+                "a shared ledger needs UNDRIFT_KEY",
+                next_step="Make one with `openssl rand -hex 32`, and give it to every machine.",
+            )
+        location = self._named_ledger or str(private_folder(self.root) / "ledger.db")
+        return Ledger(location, self.key.digest)
+
+    def policy(self, stack: str, knowledge: Knowledge) -> Policy:
+        heal = self.settings.heal
+        tables = tables_for(self.settings, stack.partition("@")[0])
+        mode = next((table.heal for table in reversed(tables) if table.heal), heal.mode)
+        return Policy(rules=self.settings.rules, heal=heal, mode=mode, knowledge=knowledge)
+
+    def discover(self, paths: Sequence[PathLike] = (), engine: str | None = None) -> Discovery:
+        chosen = [Path(path).absolute() for path in paths]
+        return discover(self.root, self.settings, chosen, engine=engine)
+
+    def stacks(self, names: Iterable[str], engine: str | None = None) -> list[Stack]:
+        """By the names that reports give them."""
+        known = self.discover(engine=engine).stacks
+        by_name = {stack.name: stack for stack in known}
+        found = []
+        for name in sorted(set(names)):
+            path, _, workspace = name.partition("@")
+            if name in by_name:
+                found.append(by_name[name])
+            elif every := by_name.get(f"{path}@*"):
+                found.append(in_workspace(every, workspace or "default"))
+            else:
+                raise UndriftError(
+                    f"there is no stack {name!r}", next_step=suggestion(name, by_name)
+                )
+        return found
 
     @cached_property
     def library(self) -> Library:

@@ -3,14 +3,19 @@
 import sys
 from pathlib import Path
 
+from msgspec import structs
+
 from undrift.config.engines import engine_override
 from undrift.config.key import Key
 from undrift.drift.plan import read_plan
 from undrift.hcl.source import read_local_source
 from undrift.model.errors import UndriftError
-from undrift.model.report import Report
+from undrift.model.records import now
+from undrift.model.report import Report, status_of
 from undrift.model.source import Source
 from undrift.model.stack import Stack
+from undrift.policy.decide import Circumstances
+from undrift.workflows.assess import Past, assess, decided
 from undrift.workflows.observe import Observation, masked_failures
 from undrift.workflows.project import PathLike, Project
 
@@ -25,12 +30,14 @@ def scan_plan(
     `stack` is the folder that was planned, by default the plan's own or else the current one.
     Its code gives file positions and ignore_changes, which a plan leaves out.
     """
-    _, observation = read_given_plan(plan, stack, engine)
-    return Report(stacks=(observation.report(observation.outcomes({})),))
+    project, observation = read_given_plan(plan, stack, engine)
+    report = assess(project, observation, Past(), {}).report
+    findings = decided(project, report.findings, Circumstances(now=now()))
+    return Report(stacks=(structs.replace(report, findings=findings, status=status_of(findings)),))
 
 
 def read_given_plan(
-    plan: PathLike | bytes, folder: PathLike | None, engine: str | None
+    plan: PathLike | bytes, folder: PathLike | None, engine: str | None, workspace: str = ""
 ) -> tuple[Project, Observation]:
     data, where = _read(plan)
     if folder is not None and not Path(folder).is_dir():
@@ -56,6 +63,7 @@ def read_given_plan(
         # Another stack's code would lend wrong positions and wrong ignore_changes.
         if root and (folder or planned <= root.blocks.keys()):
             name = home.relative_to(project.root.resolve()).as_posix()
+            name += f"@{workspace}" if workspace not in ("", "default") else ""
             break
     else:
         name, source = where, Source()
@@ -100,7 +108,7 @@ def _read(plan: PathLike | bytes) -> tuple[bytes, str]:
 
 
 def _show(project: Project, folder: Path, data: bytes, engine: str | None) -> bytes:
-    from undrift.workflows.scan import open_engines, wait
+    from undrift.workflows.running import open_engines, wait
 
     if not _holds_code(folder):
         raise UndriftError(

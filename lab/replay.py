@@ -1,0 +1,47 @@
+"""Feeds written plans to the real judging and the real ledger, in place of an engine's."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from lab.plans import plan
+from undrift.engine import Planned
+from undrift.model.errors import UndriftError
+from undrift.model.report import StackReport
+from undrift.model.source import Source
+from undrift.model.stack import Stack
+from undrift.workflows.assess import Assessment, Past, assess
+from undrift.workflows.observe import failed, from_planned
+from undrift.workflows.project import Project
+from undrift.workflows.remember import Recorder
+from undrift.workflows.survey import claims_but
+
+
+def replay(
+    root: Path,
+    *resources: dict[str, Any],
+    stack: str = "app",
+    lineage: str = "one",
+    partial: bool = False,
+    **sections: Any,
+) -> StackReport:
+    planned = Planned(
+        json=plan(*resources, **sections),
+        source=Source(),
+        engine="terraform",
+        relayed=False,
+        fallback=None,
+        lineage=lineage,
+        serial=1,
+        seconds=1.0,
+    )
+    with Project(root) as project:
+        past, claims = project.ledger.read(lambda tx: (Past.of(tx, stack), tx.stacks.claims()))
+        try:
+            seen = from_planned(project, Stack(root=root, path=stack), planned)
+            seen.partial = partial
+            result = assess(project, seen, past, claims_but(claims, stack))
+        except UndriftError as error:
+            result = Assessment(report=failed(stack, error.problem))
+        result.started = time.time()
+        return project.ledger.write(lambda tx: Recorder(project, tx).record(result, None))

@@ -1,0 +1,104 @@
+"""show, history, ack, freeze, thaw and forget."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+import undrift
+from undrift.cli import options
+from undrift.cli.output import Brief
+from undrift.cli.scan import Presenter
+
+Until = Annotated[str, Option(metavar="WHEN", help="4h, 3d, or a date and time.")]
+StackName = Annotated[str | None, Argument(metavar="[STACK]", help="[default: every stack]")]
+
+
+def show(
+    selectors: options.Selectors = None,
+    closed: Annotated[bool, Option("--closed", help="Include healed and resolved ones.")] = False,
+    format: options.Format = "text",
+    output: options.Output = None,
+    fail_on: options.FailOn = "low",
+) -> None:
+    """Findings as last scanned, each with its decision and the rule behind it."""
+    presenter = Presenter(format, output, fail_on, verbose=True)
+    presenter.finish(undrift.show(*selectors or (), closed=closed))
+
+
+def history(
+    selectors: options.Selectors = None,
+    since: Annotated[str, Option(metavar="WHEN", help="3d, or a date and time.")] = "30d",
+    limit: Annotated[int, Option(min=1, metavar="N", help="The latest N records.")] = 100,
+    verify: Annotated[bool, Option("--verify", help="Check that no record was altered.")] = False,
+    format: options.BriefFormat = "text",
+) -> None:
+    """The audit trail, stacks drifted per day, and time to resolve."""
+    from undrift.reports.history import history
+
+    out = Brief(format)
+    if verify:
+        found = undrift.verify_history()
+        text = f"The audit trail is intact: {found.records} records, head {found.head or 'none'}."
+        out.say(
+            found,
+            f"The audit trail is broken: {found.fault}." if found.fault else text,
+            status=bool(found.fault),
+        )
+    out.finish(undrift.history(*selectors or (), since=since, limit=limit), history)
+
+
+def ack(
+    until: Until,
+    reason: options.Reason,
+    selectors: options.Selectors = None,
+    all: Annotated[
+        bool, Option("--all", help="Every open finding: a first day's backlog.")
+    ] = False,
+    format: options.BriefFormat = "text",
+) -> None:
+    """Accept drift for a while: quiet, and safe from healing."""
+    from undrift.model.records import stamp
+
+    out = Brief(format)
+    done = undrift.ack(*selectors or (), until=until, reason=reason, all=all)
+    lines = (
+        f"Acknowledged {f.stack}:{f.address} until {stamp(f.acknowledgement.until)}."
+        for f in done
+        if f.acknowledgement
+    )
+    out.say({"findings": done}, *lines if done else ["Nothing is open."])
+
+
+def freeze(
+    until: Until,
+    reason: options.Reason,
+    stack: StackName = None,
+    format: options.BriefFormat = "text",
+) -> None:
+    """Heal nothing during an incident."""
+    from undrift.model.records import stamp
+
+    out = Brief(format)
+    held = undrift.freeze(stack, until=until, reason=reason)
+    out.say(held, f"Nothing is healed in {stack or 'any stack'} until {stamp(held.until)}.")
+
+
+def thaw(
+    stack: StackName = None, reason: options.Reason = "", format: options.BriefFormat = "text"
+) -> None:
+    """End a freeze."""
+    out = Brief(format)
+    ended = undrift.thaw(stack, reason=reason)
+    lines = [f"Thawed {'every stack' if held.stack == '*' else held.stack}." for held in ended]
+    out.say({"thawed": ended}, *lines or ["Nothing was frozen."])
+
+
+def forget(
+    stack: Annotated[str, Argument(metavar="STACK")],
+    reason: options.Reason,
+    format: options.BriefFormat = "text",
+) -> None:
+    """Start a stack afresh in the ledger, after it was destroyed or rebuilt."""
+    out = Brief(format)
+    names = undrift.forget(stack, reason=reason)
+    out.say({"forgotten": names}, f"Forgot {', '.join(names)}. The audit trail keeps its records.")

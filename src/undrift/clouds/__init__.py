@@ -1,0 +1,1 @@
+"""Direct calls to the clouds: state locks, audit logs and inventories."""

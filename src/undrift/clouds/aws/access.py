@@ -1,0 +1,75 @@
+"""boto3 clients, with the credentials that a stack or an account calls for."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from undrift.model.errors import UndriftError
+from undrift.model.extras import optional
+
+_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+
+
+class CloudError(UndriftError):
+    code: str = ""
+
+
+@contextmanager
+def aws_errors(
+    doing: str, next_step: str = "Check the credentials and permissions."
+) -> Iterator[None]:
+    errors = optional("botocore.exceptions", "aws", doing)
+    try:
+        yield
+    except (errors.ClientError, errors.BotoCoreError) as error:
+        failure = CloudError(f"{doing} failed: {error}", next_step=next_step)
+        failure.code = (getattr(error, "response", None) or {}).get("Error", {}).get("Code", "")
+        raise failure from None
+
+
+class Access:
+    """Safe to share among threads, which a boto3 session is not."""
+
+    def __init__(self, env: Mapping[str, str] | None = None) -> None:
+        self.env = dict(os.environ if env is None else env)
+        boto3 = optional("boto3", "aws", "calling AWS")
+        keys = [self.env.get(name) or None for name in _KEYS]
+        region = self.env.get("AWS_REGION") or self.env.get("AWS_DEFAULT_REGION")
+        profile = None if keys[0] else self.env.get("AWS_PROFILE") or None
+        with aws_errors("reading AWS credentials"):
+            self._session = boto3.Session(*keys, region_name=region, profile_name=profile)
+        self.region: str = self._session.region_name or "us-east-1"
+        self._clients: dict[tuple[str | None, ...], Any] = {}
+        self._lock = threading.Lock()
+
+    def client(self, service: str, region: str | None = None, endpoint: str | None = None) -> Any:
+        from botocore.config import Config
+
+        with self._lock:
+            if (key := (service, region, endpoint)) not in self._clients:
+                self._clients[key] = self._session.client(
+                    service,
+                    region_name=region or self.region,
+                    endpoint_url=endpoint,
+                    config=Config(
+                        retries={"mode": "adaptive", "max_attempts": 8},
+                        connect_timeout=10,
+                        user_agent_extra="undrift",
+                    ),
+                )
+            return self._clients[key]
+
+    def assume(self, role: str, name: str = "undrift", external_id: str | None = None) -> "Access":
+        extra = {"ExternalId": external_id} if external_id else {}
+        with aws_errors(f"assuming {role}"):
+            granted = self.client("sts").assume_role(RoleArn=role, RoleSessionName=name, **extra)
+        keys = (
+            granted["Credentials"][k] for k in ("AccessKeyId", "SecretAccessKey", "SessionToken")
+        )
+        return Access(self.env | dict(zip(_KEYS, keys, strict=True)) | {"AWS_REGION": self.region})
+
+    @property
+    def keys(self) -> dict[str, str]:
+        return {name: self.env[name] for name in _KEYS if name in self.env}

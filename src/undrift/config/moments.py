@@ -1,0 +1,42 @@
+"""WHEN on the command line: 4h, 3d, or a date and time."""
+
+from datetime import UTC, datetime, timedelta
+
+from undrift.config.durations import parse_duration
+from undrift.model.errors import UndriftError
+from undrift.model.records import now, stamp
+
+When = str | datetime | timedelta
+
+
+def _read(when: When, flag: str) -> datetime | timedelta:
+    if not isinstance(when, str):
+        return when
+    text = when.strip().upper().removesuffix("UTC").strip()
+    try:
+        if text[4:5] == "-":
+            return datetime.fromisoformat(
+                text + "Z" * (text != when.strip().upper() and ":" in text)
+            )
+        if not text.isdigit():
+            return parse_duration(text)
+    except (ValueError, UndriftError):
+        pass
+    raise UndriftError(
+        f"{when!r} is not a time",
+        where=flag,
+        next_step='Write 4h, 3d, or a date and time such as "2030-01-31 18:00", in local time.',
+    )
+
+
+def future(when: When, flag: str = "--until") -> datetime:
+    read = _read(when, flag)
+    moment = now() + read if isinstance(read, timedelta) else read.astimezone(UTC)
+    if moment <= now():
+        raise UndriftError(f"{stamp(moment)} is not in the future", where=flag)
+    return moment
+
+
+def past(when: When, flag: str = "--since") -> datetime:
+    read = _read(when, flag)
+    return now() - read if isinstance(read, timedelta) else read.astimezone(UTC)

@@ -1,0 +1,144 @@
+"""Whether the work tree is the code that is deployed. Only ever reads."""
+
+import getpass
+import json
+import os
+import posixpath
+import subprocess
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+_CODE = (".tf", ".tofu", ".tf.json", ".tofu.json", ".tfvars", ".tfvars.json", ".hcl")
+
+
+def git(folder: Path, *args: str, seconds: float = 60) -> str | None:
+    """A command's output, or None if it fails."""
+    # Without the first, `git status` rewrites the index.
+    env = os.environ | {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+    try:
+        done = subprocess.run(
+            ["git", *args],
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=seconds,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return None if done.returncode else os.fsdecode(done.stdout).rstrip("\n")
+
+
+def person(folder: Path) -> str:
+    """Who is running this, for the audit trail."""
+    for name in ("UNDRIFT_USER", "GITHUB_ACTOR", "GITLAB_USER_LOGIN"):
+        if given := os.environ.get(name):
+            return given
+    try:
+        return git(folder, "config", "user.email") or getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+class Checkout:
+    def __init__(self, root: Path, branch: str | None) -> None:
+        self.root, self._configured = root, branch
+        self.in_git = (root / ".git").exists()
+
+    def head(self) -> str:
+        return (self.in_git and git(self.root, "rev-parse", "--verify", "-q", "HEAD")) or ""
+
+    @cached_property
+    def commit(self) -> str:
+        return self.head()
+
+    @cached_property
+    def remote(self) -> str | None:
+        remotes = ((self.in_git and git(self.root, "remote")) or "").split()
+        return "origin" if "origin" in remotes else next(iter(remotes), None)
+
+    @cached_property
+    def branch(self) -> str:
+        """The tracked branch: the one that is deployed."""
+        if named := self._configured or os.environ.get("CI_DEFAULT_BRANCH") or _github_default():
+            return named
+        prefix = f"refs/remotes/{self.remote}/"
+        if default := git(self.root, "symbolic-ref", "-q", f"{prefix}HEAD"):
+            return default.removeprefix(prefix)
+        for name in ("main", "master"):
+            if any(self._at(f"{place}{name}") for place in ("refs/heads/", prefix)):
+                return name
+        return (self.remote is None and self._current) or "main"
+
+    @cached_property
+    def _current(self) -> str | None:
+        return git(self.root, "symbolic-ref", "-q", "--short", "HEAD")
+
+    def _at(self, ref: str) -> str | None:
+        return git(self.root, "rev-parse", "--verify", "-q", ref)
+
+    @cached_property
+    def _on_branch(self) -> bool:
+        if self._current:
+            return self._current == self.branch
+        # CI checks a commit out, not a branch.
+        names = (os.environ.get(name) for name in ("CI_COMMIT_BRANCH", "GITHUB_REF_NAME"))
+        refs = (f"refs/remotes/{self.remote}/{self.branch}", f"refs/heads/{self.branch}")
+        return self.branch in names or self.commit in map(self._at, refs)
+
+    @cached_property
+    def _uncommitted(self) -> list[str] | None:
+        status = git(self.root, "status", "--porcelain", "-z", "--no-renames", "-uall")
+        if status is None:
+            return None
+        return [
+            entry[3:]
+            for entry in status.split("\0")
+            if entry
+            and (entry.endswith(_CODE) or not entry.startswith("??"))
+            and not entry.endswith((".terraform.lock.hcl", ".tfstate", ".tfstate.backup"))
+            and not {".terraform", ".terragrunt-cache"} & set(entry[3:].split("/"))
+        ]
+
+    def untracked_because(self, folders: Iterable[str], files: Iterable[str] = ()) -> str | None:
+        """Why the code in these folders is not the tracked code. Outside git it always is."""
+        if not self.in_git:
+            return None
+        if not self._on_branch:
+            return f"this checkout is not on {self.branch}"
+        if self._uncommitted is None:
+            return "git cannot tell what is committed"
+        folders, files = set(folders), set(files)
+        for path in self._uncommitted:
+            folder = posixpath.dirname(path) or "."
+            above = folder == "." or any(f.startswith(f"{folder}/") for f in folders)
+            below = any(folder.startswith(f"{f}/") for f in folders) and not path.endswith(".tf")
+            inherited = above and path.endswith(".hcl")
+            if folder in folders or path in files or below or inherited:
+                return f"{path} is not committed"
+        return None
+
+    def outdated_because(self, *, strict: bool) -> str | None:
+        """Why newer code may have made a heal wrong. `strict`: not knowing is a reason."""
+        if self.head() != self.commit:
+            return "the checkout moved to another commit during the heal"
+        if self.remote is None:
+            return None
+        listed = git(self.root, "ls-remote", self.remote, f"refs/heads/{self.branch}", seconds=30)
+        if listed is None:
+            return (
+                f"{self.remote} cannot be asked for the head of {self.branch}" if strict else None
+            )
+        head = listed.partition("\t")[0]
+        if head and git(self.root, "merge-base", "--is-ancestor", head, "HEAD") is None:
+            return f"{self.branch} has commits on {self.remote} that this checkout lacks"
+        return None
+
+
+def _github_default() -> str | None:
+    try:
+        event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
+        return str(event["repository"]["default_branch"])
+    except (KeyError, OSError, ValueError, TypeError):
+        return None

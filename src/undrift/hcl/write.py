@@ -1,0 +1,46 @@
+"""Values as HCL text. Whatever a string holds, it stays a literal."""
+
+import json
+import re
+from itertools import pairwise
+from typing import Any
+
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
+_KEYWORDS = ("for", "null", "true", "false", "if", "in")
+_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
+
+
+def _character(character: str) -> str:
+    if character in _ESCAPES or character.isprintable():
+        return _ESCAPES.get(character, character)
+    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"
+
+
+def quote(text: str) -> str:
+    escaped = "".join(map(_character, text))
+    # A mark just before a doubled one would be read as the start of the escape.
+    escaped = re.sub(r"[$%](?=[$%]+\{)", lambda mark: f"\\u{ord(mark[0]):04x}", escaped)
+    return '"' + escaped.replace("${", "$${").replace("%{", "%%{") + '"'
+
+
+def key(name: str) -> str:
+    return name if _NAME.fullmatch(name) and name not in _KEYWORDS else quote(name)
+
+
+def literal(value: Any) -> str:
+    """On one line."""
+    if isinstance(value, dict):
+        items = ", ".join(f"{key(name)} = {literal(item)}" for name, item in value.items())
+        return f"{{ {items} }}" if items else "{}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(literal, value))}]"
+    return quote(value) if isinstance(value, str) else json.dumps(value)
+
+
+def traversal(steps: tuple[str | int, ...], maps: frozenset[str] = frozenset()) -> str:
+    """A path as ignore_changes takes it. The step after a name in `maps` is a key."""
+    text = str(steps[0])
+    for before, step in pairwise(steps):
+        named = isinstance(step, str) and before not in maps and _NAME.fullmatch(step)
+        text += f".{step}" if named else f"[{literal(step)}]"
+    return text

@@ -1,0 +1,90 @@
+"""The audit trail. Each record's keyed hash covers the one before it."""
+
+from collections import Counter
+from collections.abc import Callable, Collection
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from undrift.ledger.rows import dump, put
+from undrift.ledger.tables import audit, meta
+from undrift.model.records import Event, Verification, now
+from undrift.model.report import Finding
+
+
+class Audit:
+    def __init__(self, sql: Connection, digest: Callable[[str], str]) -> None:
+        self._sql, self._digest = sql, digest
+
+    def add(
+        self, event: str, who: str, about: Finding | str, text: str = "", **detail: Any
+    ) -> None:
+        """`about` is a finding, or a stack's name."""
+        number, previous, _ = self._head()
+        subject = {"stack": about} if isinstance(about, str) else _subject(about)
+        record = Event(
+            number=number + 1, at=now(), who=who, event=event, text=text, detail=detail, **subject
+        )
+        row = {
+            "number": record.number,
+            "at": record.at.timestamp(),
+            "event": event,
+            "finding": record.finding,
+            "document": dump(record),
+        }
+        link = self._link(previous, row)
+        self._sql.execute(audit.insert().values(**row, hash=link))
+        # The head is sealed too, or the last records could be cut off unnoticed.
+        put(self._sql, meta, name="head", value=f"{record.number} {link} {self._seal(link)}")
+
+    def events(
+        self,
+        *,
+        since: datetime | None = None,
+        findings: Collection[str] | None = None,
+        kinds: Collection[str] | None = None,
+        limit: int | None = None,
+    ) -> list[Event]:
+        """The latest that match, oldest first."""
+        query = select(audit.c.document).order_by(audit.c.number.desc()).limit(limit)
+        if since:
+            query = query.where(audit.c.at >= since.timestamp())
+        if findings is not None:
+            query = query.where(audit.c.finding.in_(findings))
+        if kinds is not None:
+            query = query.where(audit.c.event.in_(kinds))
+        return [msgspec.json.decode(text, type=Event) for text in self._sql.scalars(query)][::-1]
+
+    def heals_since(self, since: datetime) -> Counter[str]:
+        return Counter(event.finding for event in self.events(since=since, kinds=["healed"]))
+
+    def verify(self) -> Verification:
+        count, previous, fault = 0, "", None
+        for row in self._sql.execute(select(audit).order_by(audit.c.number)).mappings():
+            count += 1
+            if row["number"] != count:
+                fault = fault or f"record {count} is missing"
+            elif row["hash"] != self._link(previous, row):
+                fault = fault or f"record {count} was altered"
+            previous = row["hash"]
+        if not fault and self._head() != (count, previous, (count and self._seal(previous)) or ""):
+            fault = f"records after {count} were removed"
+        return Verification(records=count, head=previous, fault=fault)
+
+    def _head(self) -> tuple[int, str, str]:
+        text = self._sql.scalar(select(meta.c.value).where(meta.c.name == "head")) or ""
+        number, link, seal = [*text.split(), "", "", ""][:3]
+        return int(number) if number.isdigit() else 0, link, seal
+
+    def _link(self, previous: str, row: Any) -> str:
+        fields = [row[name] for name in ("number", "at", "event", "finding", "document")]
+        return self._digest(dump([previous, *fields]))
+
+    def _seal(self, link: str) -> str:
+        return self._digest(f"head {link}")
+
+
+def _subject(finding: Finding) -> dict[str, Any]:
+    return {"stack": finding.stack, "address": finding.address, "finding": finding.id}

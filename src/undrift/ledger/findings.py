@@ -1,0 +1,64 @@
+"""Findings, open and closed."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from undrift.drift.memory import Marks
+from undrift.ledger.rows import dump, put
+from undrift.ledger.tables import findings
+from undrift.model.report import SEVERITIES, Finding
+from undrift.model.text import printable
+
+_CURRENT = findings.c.closed_at.is_(None)
+
+
+class Findings:
+    def __init__(self, sql: Connection) -> None:
+        self._sql = sql
+
+    def get(self, id: str) -> Finding | None:
+        text = self._sql.scalar(select(findings.c.document).where(findings.c.id == id))
+        return None if text is None else msgspec.json.decode(text, type=Finding)
+
+    def current(
+        self, stacks: Collection[str] | None = None, *, closed: bool = False
+    ) -> list[Finding]:
+        """Those that are open, acknowledged or ignored; with `closed`, all."""
+        query = select(findings.c.document).order_by(findings.c.rank, findings.c.id)
+        if not closed:
+            query = query.where(_CURRENT)
+        if stacks is not None:
+            query = query.where(findings.c.stack.in_(stacks))
+        return [msgspec.json.decode(text, type=Finding) for text in self._sql.scalars(query)]
+
+    def marks(self, stack: str) -> dict[str, Marks]:
+        """What is remembered of each current finding, by its address."""
+        query = select(findings.c.marks).where(_CURRENT, findings.c.stack == stack)
+        found = (msgspec.json.decode(text, type=Marks) for text in self._sql.scalars(query))
+        return {marks.address: marks for marks in found}
+
+    def put(self, finding: Finding, marks: Marks | None = None) -> None:
+        """Without `marks`, those on record stay."""
+        assert finding.first_seen
+        words = f"{finding.id} {finding.stack} {finding.address} {finding.summary}"
+        put(
+            self._sql,
+            findings,
+            id=finding.id,
+            stack=finding.stack,
+            status=finding.status,
+            kind=finding.kind,
+            category=finding.category,
+            rank=SEVERITIES.index(finding.severity),
+            words=printable(words).lower(),
+            document=dump(finding),
+            first_seen=finding.first_seen.timestamp(),
+            closed_at=finding.closed_at and finding.closed_at.timestamp(),
+            **({} if marks is None else {"marks": dump(marks)}),
+        )
+
+    def prune(self, before: datetime) -> None:
+        self._sql.execute(findings.delete().where(findings.c.closed_at < before.timestamp()))

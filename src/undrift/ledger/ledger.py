@@ -1,0 +1,97 @@
+"""Opens a ledger: checks its format and its key, and runs transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+from sqlalchemy import Connection, inspect
+from sqlalchemy.exc import DBAPIError
+
+from undrift.ledger.backends import T, open_backend
+from undrift.ledger.tables import REVISION, VERSION_TABLE
+from undrift.ledger.transaction import Transaction
+from undrift.model.errors import UndriftError
+
+_MIGRATING = threading.Lock()  # Alembic keeps its context in a global.
+
+
+class Ledger:
+    """Work may be run more than once, so it must do nothing but use its transaction."""
+
+    def __init__(self, location: str, digest: Callable[[str], str]) -> None:
+        self._backend = open_backend(location)
+        self._digest = digest
+        self.name = self._backend.name
+        if self._run(self._outdated, write=False):
+            self._run(self._migrate, write=True)
+        if self.read(lambda tx: tx.meta("key")) != self._fingerprint:
+            raise UndriftError(
+                "this ledger was written with another digest key",
+                where=self.name,
+                next_step="Set UNDRIFT_KEY to that key. If it is lost, start a new ledger.",
+            )
+
+    def read(self, work: Callable[[Transaction], T]) -> T:
+        return self._run(lambda sql: work(Transaction(sql, self._digest)), write=False)
+
+    def write(self, work: Callable[[Transaction], T]) -> T:
+        def checked(sql: Connection) -> T:
+            # A newer release may have migrated it, or someone removed it, since it was opened.
+            if self._outdated(sql):
+                self._migrate(sql)
+            return work(Transaction(sql, self._digest))
+
+        return self._run(checked, write=True)
+
+    def close(self) -> None:
+        self._backend.close()
+
+    @property
+    def _fingerprint(self) -> str:
+        return self._digest("the fingerprint of this key")
+
+    def _outdated(self, sql: Connection) -> bool:
+        if not inspect(sql).has_table(VERSION_TABLE):
+            return True
+        found = str(sql.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar())
+        if not found.isdigit() or int(found) > int(REVISION):
+            raise UndriftError(
+                f"this ledger has format {found}, from a newer release; this one reads {REVISION}",
+                where=self.name,
+                next_step="Upgrade undrift. The ledger was not touched.",
+            )
+        return found != REVISION
+
+    def _migrate(self, sql: Connection) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config(attributes={"connection": sql})
+        folder = str(Path(__file__).with_name("migrations"))
+        config.set_main_option("script_location", folder.replace("%", "%%"))
+        with _MIGRATING:
+            command.upgrade(config, "head")
+        transaction = Transaction(sql, self._digest)
+        if transaction.meta("key") is None:
+            transaction.set_meta("key", self._fingerprint)
+
+    def _run(self, work: Callable[[Connection], T], *, write: bool) -> T:
+        try:
+            return self._backend.run(work, write=write)
+        except (DBAPIError, sqlite3.Error, msgspec.DecodeError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise UndriftError(
+                f"the ledger cannot be used: {cause}", where=self.name, next_step=_advice(cause)
+            ) from None
+
+
+def _advice(cause: str) -> str:
+    if "lock" in cause:
+        return "Another process is holding it. Run this again when that has ended."
+    if "full" in cause or "I/O" in cause:
+        return "Free some disk space. Nothing was half written."
+    if "malformed" in cause or "not a database" in cause:
+        return "Restore it from a backup, or move it away to start a new one."
+    return "Check UNDRIFT_LEDGER, and that this user may read and write there."

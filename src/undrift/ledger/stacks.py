@@ -1,0 +1,95 @@
+"""Stacks: the last report of each, its baseline, and its scans."""
+
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec import structs
+from sqlalchemy import Connection, case, func, select
+
+from undrift.drift.memory import Baseline
+from undrift.drift.mirrors import Claims
+from undrift.ledger.rows import dump, moment, put
+from undrift.ledger.tables import days, scans, stacks
+from undrift.model.records import Day
+from undrift.model.report import StackReport
+
+_DAYS_KEPT = timedelta(days=400)
+
+
+class Stacks:
+    def __init__(self, sql: Connection) -> None:
+        self._sql = sql
+
+    def reports(self) -> dict[str, StackReport]:
+        """Without their findings."""
+        columns = (stacks.c.name, stacks.c.report, stacks.c.scanned_at, stacks.c.succeeded_at)
+        return {
+            row.name: structs.replace(
+                msgspec.json.decode(row.report, type=StackReport),
+                scanned_at=moment(int(row.scanned_at)),
+                succeeded_at=row.succeeded_at and moment(int(row.succeeded_at)),
+            )
+            for row in self._sql.execute(select(*columns).order_by(stacks.c.name))
+        }
+
+    def scanned_at(self, name: str) -> float:
+        return self._sql.scalar(select(stacks.c.scanned_at).where(stacks.c.name == name)) or 0.0
+
+    def claims(self) -> dict[str, Claims]:
+        rows = self._sql.execute(select(stacks.c.name, stacks.c.claims))
+        return {name: msgspec.json.decode(text, type=Claims) for name, text in rows}
+
+    def baseline(self, name: str) -> Baseline | None:
+        text = self._sql.scalar(select(stacks.c.baseline).where(stacks.c.name == name))
+        return msgspec.json.decode(text or "null", type=Baseline | None)
+
+    def put(
+        self,
+        report: StackReport,
+        started: float,
+        commit: str,
+        learnt: tuple[Baseline, Claims] | None,
+    ) -> None:
+        """Without `learnt`, as after a failure, what was known of the stack stays."""
+        row: dict[str, object] = {
+            "name": report.name,
+            "report": dump(structs.replace(report, findings=(), dropped=())),
+            "scanned_at": started,
+        }
+        if learnt:
+            row |= {"baseline": dump(learnt[0]), "claims": dump(learnt[1]), "succeeded_at": started}
+            self._count_day(report, moment(started).date().isoformat())
+        elif not self.scanned_at(report.name):
+            row |= {"baseline": "null", "claims": "{}"}
+        put(self._sql, stacks, **row)
+        self._sql.execute(
+            scans.insert().values(
+                stack=report.name,
+                status=report.status,
+                commit=commit,
+                at=started,
+                seconds=report.seconds,
+                findings=len(report.findings),
+            )
+        )
+
+    def _count_day(self, report: StackReport, day: str) -> None:
+        today = select(days.c.drifted).where(days.c.day == day, days.c.stack == report.name)
+        drifted = report.status == "drifted" or bool(self._sql.scalar(today))
+        put(self._sql, days, day=day, stack=report.name, drifted=drifted)
+
+    def remove(self, name: str) -> None:
+        self._sql.execute(stacks.delete().where(stacks.c.name == name))
+
+    def trend(self, since: datetime) -> list[Day]:
+        query = (
+            select(days.c.day, func.count(), func.sum(case((days.c.drifted, 1), else_=0)))
+            .where(days.c.day >= since.date().isoformat())
+            .group_by(days.c.day)
+            .order_by(days.c.day)
+        )
+        return [Day(*row) for row in self._sql.execute(query)]
+
+    def prune(self, now: datetime, keep: timedelta) -> None:
+        self._sql.execute(scans.delete().where(scans.c.at < (now - keep).timestamp()))
+        self._sql.execute(days.delete().where(days.c.day < (now - _DAYS_KEPT).date().isoformat()))

@@ -1,0 +1,87 @@
+"""The schema as it is now. A change here needs a migration, and a new REVISION.
+
+Times are seconds since the epoch. Documents are JSON; columns repeat what queries filter on.
+"""
+
+from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+
+REVISION = "1"
+VERSION_TABLE = "undrift_version"
+
+metadata = MetaData()
+
+
+def _text(name: str, *, key: bool = False) -> Column[str]:
+    return Column(name, Text, primary_key=key, nullable=False)
+
+
+meta = Table("undrift_meta", metadata, _text("name", key=True), _text("value"))
+
+stacks = Table(
+    "undrift_stacks",
+    metadata,
+    _text("name", key=True),
+    _text("report"),
+    _text("claims"),
+    _text("baseline"),
+    Column("scanned_at", Double, nullable=False),
+    Column("succeeded_at", Double),
+)
+
+scans = Table(
+    "undrift_scans",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    _text("stack"),
+    _text("status"),
+    _text("commit"),
+    Column("at", Double, nullable=False, index=True),
+    Column("seconds", Double, nullable=False),
+    Column("findings", Integer, nullable=False),
+)
+
+days = Table(
+    "undrift_days",
+    metadata,
+    _text("day", key=True),
+    _text("stack", key=True),
+    Column("drifted", Boolean, nullable=False),
+)
+
+findings = Table(
+    "undrift_findings",
+    metadata,
+    _text("id", key=True),
+    _text("stack"),
+    _text("status"),
+    _text("kind"),
+    _text("category"),
+    Column("rank", Integer, nullable=False),
+    _text("words"),
+    _text("document"),
+    _text("marks"),
+    Column("first_seen", Double, nullable=False),
+    Column("closed_at", Double),
+    Index("undrift_findings_by_stack", "stack"),
+    Index("undrift_findings_by_status", "status", "rank", "id"),
+)
+
+controls = Table(
+    "undrift_controls",
+    metadata,
+    _text("kind", key=True),
+    _text("name", key=True),
+    _text("document"),
+)
+
+audit = Table(
+    "undrift_audit",
+    metadata,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("at", Double, nullable=False, index=True),
+    _text("event"),
+    _text("finding"),
+    _text("document"),
+    _text("hash"),
+    Index("undrift_audit_by_finding", "finding"),
+)

@@ -1,0 +1,36 @@
+"""One transaction, with the ledger's parts."""
+
+from collections.abc import Callable
+
+from sqlalchemy import Connection, select
+
+from undrift.ledger import tables
+from undrift.ledger.audit import Audit
+from undrift.ledger.controls import Attempt, Controls, Lease
+from undrift.ledger.findings import Findings
+from undrift.ledger.rows import put
+from undrift.ledger.stacks import Stacks
+from undrift.model.records import Acknowledgement, Approval, Freeze, Proposal
+
+
+class Transaction:
+    def __init__(self, sql: Connection, digest: Callable[[str], str]) -> None:
+        self.sql = sql
+        self.audit = Audit(sql, digest)
+        self.findings = Findings(sql)
+        self.stacks = Stacks(sql)
+        self.acknowledgements = Controls(sql, "acknowledgement", Acknowledgement)
+        self.approvals = Controls(sql, "approval", Approval)
+        self.proposals = Controls(sql, "proposal", Proposal)
+        self.attempts = Controls(sql, "attempt", Attempt)
+        """The heal under way in each stack. One whose lease has lapsed was cut short."""
+        self.freezes = Controls(sql, "freeze", Freeze)
+        self.leases = Controls(sql, "lease", Lease)
+
+    def meta(self, name: str) -> str | None:
+        query = select(tables.meta.c.value).where(tables.meta.c.name == name)
+        value: str | None = self.sql.scalar(query)
+        return value
+
+    def set_meta(self, name: str, value: str) -> None:
+        put(self.sql, tables.meta, name=name, value=value)

@@ -1,0 +1,70 @@
+"""What a heal, a refresh or a guard has to say. Every value here is already masked."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from undrift.model.report import Finding, StackReport
+
+HealStatus = Literal["planned", "approved", "healed", "refused", "busy", "failed"]
+
+
+class Step(Struct, frozen=True):
+    """One value that is set."""
+
+    path: str
+    before: Any
+    after: Any
+
+
+class Heal(Struct, frozen=True, kw_only=True):
+    finding: Finding
+    status: HealStatus
+    reason: str = ""
+    next_step: str | None = None
+    action: str | None = None
+    tier: int | None = None
+    steps: tuple[Step, ...] = ()
+    digest: str | None = None
+    needs_approval: bool = False
+    options: tuple[str, ...] = ()
+
+
+class HealReport(Struct, frozen=True, kw_only=True):
+    format_version: str = "1"
+    heals: tuple[Heal, ...] = ()
+    unseen: tuple[StackReport, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def exit_status(self) -> int:
+        statuses = {item.status for item in self.heals} | {stack.status for stack in self.unseen}
+        return 1 if "failed" in statuses else 2 if statuses - {"healed", "approved"} else 0
+
+
+class Refresh(Struct, frozen=True, kw_only=True):
+    stack: str
+    status: Literal["current", "planned", "recorded", "busy", "failed"]
+    reason: str = ""
+    resources: dict[str, tuple[Step, ...]] = {}
+    forgotten: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+
+class RefreshReport(Struct, frozen=True, kw_only=True):
+    format_version: str = "1"
+    stacks: tuple[Refresh, ...]
+
+    def exit_status(self) -> int:
+        statuses = {stack.status for stack in self.stacks}
+        return 1 if "failed" in statuses else 2 if statuses & {"planned", "busy"} else 0
+
+
+class GuardReport(Struct, frozen=True, kw_only=True):
+    format_version: str = "1"
+    stack: str
+    reverts: tuple[Finding, ...]
+    allowed: tuple[Finding, ...]
+    edits: tuple[Finding, ...]
+
+    def exit_status(self) -> int:
+        return 2 if self.reverts else 0

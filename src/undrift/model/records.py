@@ -1,0 +1,90 @@
+"""What undrift remembers, and what people have decided."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct
+
+EVERY_STACK = "*"
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def stamp(moment: datetime) -> str:
+    return moment.astimezone(UTC).strftime("%Y-%m-%d %H:%M UTC")
+
+
+class Acknowledgement(Struct, frozen=True, kw_only=True):
+    """Temporary drift: quiet, and safe from healing, until a time."""
+
+    who: str
+    reason: str
+    until: datetime
+    covers: tuple[str, ...] = ()
+
+
+class Freeze(Struct, frozen=True, kw_only=True):
+    """An incident: nothing in the stack is healed. The stack "*" is every stack."""
+
+    stack: str
+    who: str
+    reason: str
+    until: datetime
+
+    def covers(self, stack: str) -> bool:
+        return self.stack in (EVERY_STACK, stack, stack.partition("@")[0])
+
+
+class Proposal(Struct, frozen=True, kw_only=True):
+    """A heal as it was shown."""
+
+    signature: str
+    digest: str
+    attributes: tuple[str, ...] = ()
+    replace: bool = False
+
+
+class Approval(Struct, frozen=True, kw_only=True):
+    """Allows one heal of one signature with one plan."""
+
+    who: str
+    reason: str
+    until: datetime
+    proposal: Proposal
+
+
+class Event(Struct, frozen=True, kw_only=True):
+    """One record of the audit trail."""
+
+    number: int = 0
+    at: datetime
+    who: str
+    event: str
+    stack: str = ""
+    address: str = ""
+    finding: str = ""
+    text: str = ""
+    detail: dict[str, Any] = {}
+
+
+class Day(Struct, frozen=True):
+    day: str
+    scanned: int
+    drifted: int
+
+
+class History(Struct, frozen=True, kw_only=True):
+    format_version: str = "1"
+    events: tuple[Event, ...]
+    days: tuple[Day, ...]
+    resolved: int
+    median_seconds_to_resolve: float | None
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    format_version: str = "1"
+    records: int
+    head: str
+    fault: str | None = None

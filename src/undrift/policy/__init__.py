@@ -1,0 +1,1 @@
+"""Pure decisions: a finding, the rules and its history give an action with its reason."""

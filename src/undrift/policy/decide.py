@@ -1,0 +1,131 @@
+"""What may be done about a finding, and why."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from msgspec import Struct, structs
+
+from undrift.drift.knowledge import Knowledge
+from undrift.model.records import Freeze, stamp
+from undrift.model.report import Action, Change, Decision, Finding
+from undrift.policy.rules import HealSettings, Mode, Rule
+from undrift.policy.tiers import parts, tier
+
+FLAPS = 3
+"""Heals of one finding in 24 hours, after which something else is surely putting it back."""
+
+_STRICTEST_FIRST: tuple[Action, ...] = ("alert", "approve", "heal", "ignore")
+
+
+class Circumstances(Struct, frozen=True, kw_only=True):
+    now: datetime
+    freezes: Sequence[Freeze] = ()
+    heals_today: Mapping[str, int] = {}
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    rules: Sequence[Rule]
+    heal: HealSettings
+    mode: Mode
+    knowledge: Knowledge
+
+    def rule_for(self, finding: Finding, change: Change | None) -> tuple[str, Rule] | None:
+        for number, rule in enumerate(self.rules, 1):
+            if rule.matches(finding, change):
+                return f"rule {number}", rule
+        return None
+
+    def ignores(self, finding: Finding, change: Change | None) -> str | None:
+        """The reason, if a rule does."""
+        decision = self._about(finding, change)
+        return f"{decision.rule}: {decision.reason}" if decision.action == "ignore" else None
+
+    def decide(self, finding: Finding, circumstances: Circumstances) -> Finding:
+        """Each change takes its first matching rule, and the finding its strictest change."""
+        changes = tuple(
+            structs.replace(change, decision=self._about(finding, change))
+            for change in finding.changes
+        )
+        decided = structs.replace(finding, changes=changes)
+        decision = self.overall(
+            decided, [c for c in changes if c.verdict != "unapplied"] or changes
+        )
+        if decision.action in ("heal", "approve") and (held := hold(decided, circumstances)):
+            decision = Decision(action="alert", tier=decision.tier, reason=held)
+        elif decision.action == "heal":
+            ripe = (finding.changed_at or circumstances.now) + self.heal.wait
+            if reason := flapping(finding, circumstances) or _unproven(decided):
+                decision = structs.replace(decision, action="alert", reason=reason, rule=None)
+            elif ripe > circumstances.now:
+                reason = f"it will be healed from {stamp(ripe)}, which leaves time for a ticket"
+                decision = structs.replace(
+                    decision, action="alert", reason=reason, rule="heal.wait"
+                )
+        return structs.replace(decided, decision=decision)
+
+    def overall(self, finding: Finding, changes: Sequence[Change]) -> Decision:
+        decisions = [self._about(finding, change) for change in parts(changes)]
+        strictest = min(decisions, key=lambda d: (_STRICTEST_FIRST.index(d.action), -(d.tier or 3)))
+        return structs.replace(
+            strictest,
+            tier=max((d.tier for d in decisions if d.tier), default=None),
+            needs_approval=any(d.needs_approval for d in decisions),
+        )
+
+    def _about(self, finding: Finding, change: Change | None) -> Decision:
+        level = tier(finding, change, self.knowledge)
+        name, rule = self.rule_for(finding, change) or (None, None)
+        guarded = level.number == 2 or bool(rule and rule.action == "approve")
+
+        def decision(action: Action, reason: str, source: str | None) -> Decision:
+            return Decision(
+                action=action, tier=level.number, reason=reason, rule=source, needs_approval=guarded
+            )
+
+        if rule and (rule.action == "ignore" or (rule.action == "alert" and level.number)):
+            return decision(rule.action, rule.reason or f"its action is {rule.action}", name)
+        if level.number is None:
+            return decision("alert", level.reason, None)
+        why = f"Tier {level.number}: {level.reason}"
+        if rule and level.number == 1:
+            why = rule.reason or why
+        if self.mode == "alert":
+            return decision("alert", f"{why}; the mode is alert", "heal.mode")
+        if guarded:
+            # No rule lifts this: a resize is never undone without a person's word.
+            return decision("approve", why, name if level.number == 1 else None)
+        if self.mode == "approve":
+            return decision("approve", f"{why}; the mode is approve", "heal.mode")
+        return decision("heal", why, name)
+
+
+def hold(finding: Finding, circumstances: Circumstances) -> str | None:
+    """Why nothing may be healed here now, whoever asks."""
+    for freeze in circumstances.freezes:
+        if freeze.covers(finding.stack) and freeze.until > circumstances.now:
+            return f"frozen by {freeze.who} until {stamp(freeze.until)}: {freeze.reason}"
+    if finding.status == "acknowledged" and (ack := finding.acknowledgement):
+        return f"acknowledged by {ack.who} until {stamp(ack.until)}: {ack.reason}"
+    return finding.doubt
+
+
+def flapping(finding: Finding, circumstances: Circumstances) -> str | None:
+    heals = circumstances.heals_today.get(finding.id, 0)
+    if heals < FLAPS:
+        return None
+    return f"flapping: healed {heals} times in 24 hours, so something keeps putting it back"
+
+
+def _unproven(finding: Finding) -> str | None:
+    """What might be someone else's deployment waits for a typed heal."""
+    drifted = [change for change in finding.changes if change.verdict != "unapplied"]
+    edited = {c.path for c in finding.changes if c.verdict == "unapplied" and c.member}
+    if finding.evidence == "baseline" or any(c.evidence == "baseline" for c in drifted):
+        doubt = "known only from the ledger, so it may be a deployment from a branch"
+    elif any(change.verdict == "unenforced" for change in drifted):
+        doubt = "the code does not manage it, so another repository or a controller may"
+    elif any(change.path in edited for change in drifted):
+        doubt = "the same set holds an unapplied edit"
+    else:
+        return None
+    return f"{doubt}; it waits for a typed heal --apply"

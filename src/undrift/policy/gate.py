@@ -1,0 +1,148 @@
+"""The gate: a heal's plan holds the intended changes and nothing else, or it is not applied."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from undrift.drift import mirrors
+from undrift.drift.code import Code
+from undrift.drift.compare import Comparison, Difference
+from undrift.drift.knowledge import Knowledge
+from undrift.drift.plan import Output, Plan, Resource
+from undrift.drift.values import UNKNOWN, Steps, at, leaves, shape
+from undrift.drift.verdicts import Judged, normaliser
+
+
+class Intent(Struct, frozen=True, kw_only=True):
+    resource: Resource
+    """As the scan saw it."""
+    action: str
+    """update, create or replace."""
+    changes: Sequence[Judged] = ()
+
+
+def wanted(change: Judged) -> Any:
+    """The value that a heal sets."""
+    if change.verdict == "unenforced":
+        return None if change.member else change.recorded
+    return change.declared
+
+
+class Gate:
+    def __init__(self, intent: Intent, plan: Plan, code: Code, knowledge: Knowledge) -> None:
+        self._intent, self._plan, self._code = intent, plan, code
+        self._name, self._type = intent.resource.name, intent.resource.type
+        self._facts = knowledge.type(self._type)
+        self._echoes = knowledge.provider(self._type).echoes
+        self._normal = normaliser(knowledge, self._type)
+        self._compare = Comparison(self._normal, self._facts.keys)
+        self._target = plan.resources.get(self._name)
+
+    def objections(self) -> list[str]:
+        return list(dict.fromkeys((*self._others(), *self._own())))
+
+    def steps(self) -> Iterator[tuple[Steps, Any, Any]]:
+        """What to show and to approve: (path, before, after), without what follows from it."""
+        intent, address = self._intent, self._intent.resource.address
+        for change in intent.changes:
+            yield change.steps, change.live, wanted(change)
+        if intent.action != "update" and self._target:
+            for name, value in sorted((self._target.declared or {}).items()):
+                if self._code.sets(address, (name,)) and not self._code.volatile(address, (name,)):
+                    yield (name,), None, value
+
+    def _differences(self) -> list[Difference]:
+        """What the plan sets on the target, from `live` to `declared`."""
+        assert self._target
+        after = self._target.declared or {}
+        before = self._target.live or self._intent.resource.recorded or {}
+        found: list[Difference] = []
+        for name in sorted({*before, *after}):
+            sides = [after.get(name), before.get(name), before.get(name)]
+            mirror = self._facts.mirror.get(name)
+            if mirror and mirror.key and sides[0] is not UNKNOWN:
+                keyed = (mirrors.members(mirror, side, before) for side in sides)
+                found += self._compare.members((name,), *keyed)
+            else:
+                found += self._compare.values((name,), *sides)
+        return [item for item in found if item.relation != "noise"]
+
+    def _others(self) -> Iterator[str]:
+        plan = self._plan
+        for name, resource in plan.resources.items():
+            if resource.moved_from:
+                yield f"moves {resource.moved_from} to {name}"
+            elif resource.importing:
+                yield f"imports {name}"
+            elif name != self._name and resource.action not in (None, "no-op"):
+                yield f"would {resource.action} {name}"
+        yield from (f"destroys a left-over object of {name}" for name in plan.deposed)
+        if plan.actions or plan.deferred:
+            yield "invokes an action" if plan.actions else "leaves changes deferred"
+        for name, output in plan.outputs.items():
+            if output.changed and not self._follows(output):
+                yield f"changes the output {name}, which other stacks may read"
+
+    def _follows(self, output: Output) -> bool:
+        """Whether an output merely passes on a value of the target."""
+        if self._target is None:
+            return False
+        earlier = [self._intent.resource.recorded, self._target.live]
+        before, after = output.values
+        for steps in {steps for side in (before, after) for steps, _ in leaves(side)}:
+            old, new = at(before, steps), at(after, steps)
+            if old != new and not any(
+                leaf == old and at(self._target.declared, place) == new
+                for side in filter(None, earlier)
+                for place, leaf in leaves(side)
+                if leaf is not None
+            ):
+                return False
+        return True
+
+    def _own(self) -> Iterator[str]:
+        intent, target = self._intent, self._target
+        if target is None or target.action in (None, "no-op"):
+            yield f"changes nothing on {self._name}"
+            return
+        if target.action != intent.action:
+            yield f"would {target.action} {self._name}, not {intent.action} it"
+            return
+        done = []
+        for difference in self._differences():
+            steps = self._original(difference.steps)
+            matching = [change for change in intent.changes if self._is(change, difference)]
+            done += matching
+            if not matching and not self._harmless(steps, difference):
+                yield f"also changes {difference.steps[0]}"
+        for change in intent.changes if intent.action == "update" else ():
+            if change not in done:
+                yield f"does not put back {change.steps[0]}"
+
+    def _original(self, steps: Steps) -> Steps:
+        return (self._echoes.get(str(steps[0]), steps[0]), *steps[1:])
+
+    def _is(self, change: Judged, difference: Difference) -> bool:
+        steps = self._original(difference.steps)
+        if shape(self._original(change.steps)) != shape(steps):
+            return False
+        # An echo falls back to the provider's default where the code sets nothing.
+        echo = steps != difference.steps and change.steps == steps and wanted(change) is None
+        if not (echo or self._normal.same(wanted(change), difference.declared, steps)):
+            return False
+        # The cloud must still be as it was shown.
+        return self._normal.same(change.live, difference.live, steps)
+
+    def _harmless(self, steps: Steps, difference: Difference) -> bool:
+        resource = self._intent.resource
+        if self._intent.action != "update" and (
+            resource.recorded is None or self._code.volatile(resource.address, steps)
+        ):
+            return True
+        if self._code.sets(resource.address, steps):
+            return False
+        if difference.relation == "unknown":
+            return not difference.member
+        # What the provider computes starts afresh on a new object.
+        return self._intent.action != "update" and difference.steps[0] not in self._echoes

@@ -1,0 +1,121 @@
+"""Override files that narrow a targeted plan to one heal.
+
+-target alone also applies the pending edits of the target and of all that it depends on.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from undrift.drift import mirrors
+from undrift.drift.code import Code
+from undrift.drift.compare import Comparison
+from undrift.drift.firewall import AWS_SOURCES
+from undrift.drift.knowledge import Knowledge
+from undrift.drift.values import LABEL_MAPS, UNKNOWN, Steps, encode
+from undrift.drift.verdicts import Judged, normaliser
+from undrift.hcl.write import literal, traversal
+from undrift.policy.gate import Intent, wanted
+
+_WHOLE_RULE = {**{name: list[str]() for name in AWS_SOURCES}, "self": False, "description": ""}
+
+
+class Narrowing(Struct, frozen=True):
+    """What the target's block is overridden with."""
+
+    ignored: list[Steps]
+    values: dict[str, Any]
+
+    def bodies(self) -> Iterator[str]:
+        """Only the provider's schema says whether members are blocks or a list, so try both."""
+        paths = ", ".join(dict.fromkeys(traversal(steps, LABEL_MAPS) for steps in self.ignored))
+        lifecycle = [f"lifecycle {{\n  ignore_changes = [{paths}]\n}}"] if paths else []
+        forms = [
+            "\n".join([*(write(name, value) for name, value in self.values.items()), *lifecycle])
+            for write in (_as_blocks, _as_argument, _as_empty_block)
+        ]
+        yield from dict.fromkeys(forms)
+
+
+def _as_argument(name: str, value: Any) -> str:
+    return f"{name} = {literal(value)}"
+
+
+def _as_blocks(name: str, value: Any) -> str:
+    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+        return _as_argument(name, value)
+    fields = (
+        [
+            _as_blocks(k, v)
+            for k, v in item.items()
+            if v not in (None, "", []) and k not in ("id", "arn")
+        ]
+        for item in value
+    )
+    return "\n".join("\n".join([f"{name} {{", *lines, "}"]) for lines in fields)
+
+
+def _as_empty_block(name: str, value: Any) -> str:
+    return f"{name} {{}}" if value == [] else _as_blocks(name, value)
+
+
+def block(address: str, body: str) -> str:
+    type_name, name = address.split(".")
+    return f'resource "{type_name}" "{name}" {{\n{body}\n}}\n'
+
+
+def held_still(address: str) -> str:
+    return block(address, "lifecycle {\n  ignore_changes = all\n}")
+
+
+def narrowing(intent: Intent, others: list[Judged], code: Code, knowledge: Knowledge) -> Narrowing:
+    """`others` are the resource's changes that are to stay as they are."""
+    resource = intent.resource
+    if intent.action != "update":
+        return Narrowing([], {})
+    live, declared = resource.live or {}, resource.declared or {}
+    facts, echoes = knowledge.type(resource.type), knowledge.provider(resource.type).echoes
+    normal = normaliser(knowledge, resource.type)
+    healed = {(echoes.get(str(c.steps[0]), c.steps[0]), *c.steps[1:]) for c in intent.changes}
+    names = {steps[0] for steps in healed}
+
+    # An override's list replaces the block's own, so that comes first.
+    written = code.block(resource.address)
+    ignored: list[Steps] = [
+        tuple(int(s) if s.isdigit() and path[0] not in LABEL_MAPS else s for s in path)
+        for path in (written.ignored if written else ())
+    ]
+    values = {}
+    for name in sorted({*live, *declared}):
+        own = [change for change in intent.changes if change.steps[0] == name]
+        mirror = facts.mirror.get(name)
+        if echoes.get(name, name) not in names:
+            computed = declared.get(name) is UNKNOWN and not code.sets(resource.address, (name,))
+            if declared.get(name) != live.get(name) and not computed:
+                ignored.append((name,))
+        elif own and all(len(change.steps) == 1 for change in own):
+            partly = any(change.steps[0] == name for change in others) or bool(
+                mirror and mirror.key
+            )
+            if own[0].member and (partly or own[0].verdict == "unenforced"):
+                members = live.get(name) or []
+                if mirror and mirror.key:
+                    members = list(mirrors.members(mirror, members, live).values())
+                values[name] = _reverted(members, own, whole=bool(mirror and mirror.shape))
+            elif own[0].verdict == "unenforced":
+                values[name] = wanted(own[0])
+        elif name not in echoes:
+            sides = declared.get(name), live.get(name), live.get(name)
+            differences = Comparison(normal, facts.keys).values((name,), *sides)
+            ignored += (
+                d.steps for d in differences if d.relation != "noise" and d.steps not in healed
+            )
+    return Narrowing(ignored, values)
+
+
+def _reverted(members: list[Any], changes: list[Judged], *, whole: bool) -> list[Any]:
+    gone = {encode(change.live) for change in changes}
+    kept = [member for member in members if encode(member) not in gone]
+    kept += (wanted(change) for change in changes if wanted(change) is not None)
+    return [_WHOLE_RULE | rule for rule in kept] if whole else kept

@@ -1,0 +1,32 @@
+"""Rego policies, which can only veto a heal."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from undrift.model.errors import UndriftError
+from undrift.model.extras import optional
+
+
+def vetoes(modules: Mapping[str, str], facts: Any) -> list[str]:
+    """The messages of `deny` in package undrift. A policy that cannot be run is an error."""
+    regopy = optional("regopy", "rego", "a Rego policy")
+    interpreter = regopy.Interpreter()
+    # Its own log goes to standard output, where it would spoil a report.
+    interpreter.log_level = regopy.LogLevel.NONE
+    where = ""
+    try:
+        for where, text in modules.items():
+            interpreter.add_module(where, text)
+        where = ", ".join(modules)
+        interpreter.set_input_term(json.dumps(facts))
+        denied = json.loads(str(interpreter.query("data.undrift.deny")))["expressions"][0]
+    except (regopy.RegoError, ValueError, KeyError, IndexError):
+        denied = None
+    if not isinstance(denied, list):
+        raise UndriftError(
+            "is not a policy that undrift can run, so nothing is healed",
+            where=where,
+            next_step='Check its syntax: it needs "package undrift" and a set named deny.',
+        )
+    return sorted(map(str, denied))

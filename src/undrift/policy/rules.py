@@ -1,0 +1,71 @@
+"""[heal] and [[rule]] in undrift.toml."""
+
+import re
+from datetime import timedelta
+from functools import cache
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from undrift.model.report import Action, Category, Change, Finding, Severity
+
+Mode = Literal["alert", "approve", "auto"]
+
+
+class HealSettings(Struct, frozen=True, kw_only=True):
+    mode: Mode = "alert"
+    wait: timedelta = timedelta(0)
+    """A finding's age before an unattended heal: time to file a ticket."""
+    max_per_run: Annotated[int, Meta(ge=1)] = 10
+    approval_lasts: timedelta = timedelta(hours=24)
+    rego: tuple[str, ...] = ()
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    # Only * is special: brackets are part of an address.
+    return re.compile(".*".join(map(re.escape, pattern.split("*"))), re.DOTALL)
+
+
+def glob(pattern: str, text: str) -> bool:
+    return _compiled(pattern).fullmatch(text) is not None
+
+
+def names_path(pattern: str, path: str) -> bool:
+    """Whether the pattern is this attribute or one above it. Indexes may be left out."""
+    plain = re.sub(r"\.\d+(?=\.|$)", "", path)
+    return any(glob(p, text) for p in (pattern, f"{pattern}.*") for text in (path, plain))
+
+
+def names_address(pattern: str, address: str) -> bool:
+    """A block's address stands for all its instances."""
+    return glob(pattern, address) or glob(f"{pattern}[*]", address)
+
+
+def names_stack(pattern: str, stack: str) -> bool:
+    return glob(pattern, stack) or glob(pattern, stack.partition("@")[0])
+
+
+class Rule(Struct, frozen=True, kw_only=True):
+    action: Action
+    reason: str = ""
+    stack: str | None = None
+    address: str | None = None
+    type: str | None = None
+    attribute: str | None = None
+    category: Category | None = None
+    severity: Severity | None = None
+    tags: dict[str, str] = {}
+
+    def matches(self, finding: Finding, change: Change | None) -> bool:
+        """`change` is None for a finding that has none, such as a deletion."""
+        subject = change or finding
+        return (
+            (self.stack is None or names_stack(self.stack, finding.stack))
+            and (self.address is None or names_address(self.address, finding.address))
+            and (self.type is None or glob(self.type, finding.type))
+            and (self.attribute is None or bool(change and names_path(self.attribute, change.path)))
+            and self.category in (None, subject.category)
+            and self.severity in (None, subject.severity)
+            and all(k in finding.tags and glob(v, finding.tags[k]) for k, v in self.tags.items())
+        )

@@ -1,0 +1,44 @@
+"""SEL: a finding's id prefix, an address, STACK:ADDRESS, or a stack."""
+
+from collections.abc import Sequence
+
+from undrift.model.errors import UndriftError
+from undrift.model.report import Finding
+from undrift.model.text import count, suggestion
+
+
+def _names(selector: str, finding: Finding) -> bool:
+    whole = (finding.address, f"{finding.stack}:{finding.address}")
+    return (
+        any(name == selector or name.startswith(f"{selector}[") for name in whole)
+        or selector.rstrip("/") == finding.stack
+        or (len(selector) >= 4 and finding.id.startswith(selector.lower()))
+    )
+
+
+def matching(findings: Sequence[Finding], selector: str) -> list[Finding]:
+    return [finding for finding in findings if _names(selector.strip(), finding)]
+
+
+def select(
+    findings: Sequence[Finding], selectors: Sequence[str], *, strict: bool = True
+) -> list[Finding]:
+    """With `strict`, as before any action, a selector may not be open to two readings."""
+    chosen: dict[str, Finding] = {}
+    for selector in selectors:
+        found = matching(findings, selector)
+        if not found:
+            advice = suggestion(selector, {finding.address for finding in findings})
+            raise UndriftError(
+                f"no finding matches {selector!r}",
+                next_step=advice if advice.startswith("Did") else "undrift scan lists them.",
+            )
+        by_id = found[0].id.startswith(selector.lower())
+        if strict and len({f.id if by_id else f.stack for f in found}) > 1:
+            raise UndriftError(
+                f"{selector!r} matches {count(len(found), 'finding')}",
+                detail="\n".join(f"{f.id}  {f.stack}:{f.address}" for f in found[:10]),
+                next_step="Name one by its id, or as STACK:ADDRESS.",
+            )
+        chosen |= {finding.id: finding for finding in found}
+    return list(chosen.values())

@@ -1,0 +1,122 @@
+"""Heals, refreshes and guards, for a terminal; a guard in Markdown too."""
+
+from collections.abc import Iterable, Iterator
+
+from undrift.model.healing import GuardReport, Heal, HealReport, RefreshReport, Step
+from undrift.model.report import Finding
+from undrift.model.text import count, printable
+from undrift.reports import markdown
+from undrift.reports.layout import Style, value_rows
+from undrift.reports.text import commands, finding_lines
+
+_VERBS = {"update": "revert", "create": "re-create", "replace": "replace"}
+_TONES = {"healed": "clean", "approved": "clean", "recorded": "clean", "current": "clean"}
+
+
+def _status(status: str, style: Style) -> str:
+    return style.paint(status, _TONES.get(status, "failed" if status == "failed" else "drifted"))
+
+
+def _indented(text: str | None) -> Iterator[str]:
+    return (f"  {printable(line)}" for line in (text or "").splitlines())
+
+
+def _steps(steps: Iterable[Step], labels: tuple[str, str], style: Style) -> Iterator[str]:
+    for step in steps:
+        yield f"    {printable(step.path)}"
+        rows = value_rows([("-", labels[0], step.before), ("+", labels[1], step.after)])
+        yield from (
+            f"      {style.paint(f'{sign} {printable(text)}', sign)}" for sign, text in rows
+        )
+
+
+def _heal(heal: Heal, style: Style) -> Iterator[str]:
+    finding = heal.finding
+    name = style.paint(printable(f"{finding.stack}:{finding.address}"), "bold")
+    yield f"{name}  {_status(heal.status, style)}  {style.paint(finding.id[:8], 'dim')}"
+    if heal.digest:
+        yield f"  {_VERBS[heal.action or 'update']}:"
+        yield from _steps(heal.steps, ("now", "after"), style)
+        if finding.knock_on and heal.action != "update":
+            yield from _indented(f"Still to apply afterwards: {', '.join(finding.knock_on)}")
+    else:
+        yield from _indented(finding.summary)
+    needs = "; it needs an approval" if heal.status == "planned" and heal.needs_approval else ""
+    yield from _indented(heal.reason + needs)
+    yield from _indented(heal.next_step)
+    yield ""
+
+
+def heals(report: HealReport, style: Style) -> str:
+    lines = [line for heal in report.heals for line in _heal(heal, style)]
+    for stack in report.unseen:
+        lines.append(
+            f"{style.paint(printable(stack.name), 'bold')}  {_status(stack.status, style)}"
+        )
+        lines += [*_indented(stack.error or "\n".join(stack.notes)), ""]
+    lines += map(printable, report.notes)
+    waiting = [heal for heal in report.heals if heal.status in ("planned", "approved")]
+    rows = []
+    for heal in waiting[:3]:
+        id = heal.finding.id[:8]
+        if heal.needs_approval and heal.status == "planned":
+            rows.append((f"undrift approve {id}", "allow this heal, once"))
+        rows.append((" ".join(["undrift heal", id, *heal.options, "--apply"]), "do it"))
+    if waiting:
+        lines += ["Nothing was changed.", *commands(rows, style)]
+    elif not (report.heals or report.unseen):
+        lines.append("Nothing to heal.")
+    return "\n".join(lines).rstrip("\n") + "\n"
+
+
+def refreshes(report: RefreshReport, style: Style) -> str:
+    lines = []
+    for stack in report.stacks:
+        lines.append(
+            f"{style.paint(printable(stack.stack), 'bold')}  {_status(stack.status, style)}"
+        )
+        lines += _indented(stack.reason)
+        for address, steps in stack.resources.items():
+            lines += [*_indented(address), *_steps(steps, ("state", "cloud"), style)]
+        lines += (f"  {printable(name)} leaves state: it is gone" for name in stack.forgotten)
+        lines += (f"  output {printable(name)} takes its new value" for name in stack.outputs)
+    if any(stack.status == "planned" for stack in report.stacks):
+        lines += ["", "Nothing was recorded. Add --apply to record it; open findings stay open."]
+    return "\n".join(lines) + "\n"
+
+
+def _verdict(report: GuardReport) -> str:
+    if not report.reverts:
+        return "This plan reverts nothing that was changed outside the code" + (
+            ", apart from what is allowed." if report.allowed else "."
+        )
+    resources = count(len(report.reverts), "resource")
+    return f"This plan would silently revert changes made outside the code, on {resources}."
+
+
+def _groups(report: GuardReport) -> Iterator[tuple[str, tuple[Finding, ...]]]:
+    titles = ("Allowed to be reverted", "The code's own edits change")
+    yield from ((t, g) for t, g in zip(titles, (report.allowed, report.edits), strict=True) if g)
+
+
+_WAY_OUT = "Write those changes into the code first, or let them go with --allow ADDRESS."
+
+
+def guard(report: GuardReport, style: Style) -> str:
+    lines = [style.paint(_verdict(report), "failed" if report.reverts else "clean")]
+    for finding in report.reverts:
+        lines += ["", *finding_lines(finding, style)]
+    for title, findings in _groups(report):
+        lines += ["", f"{title}:"]
+        lines += (
+            printable(f"  {f.address}  {f.summary * style.verbose}").rstrip() for f in findings
+        )
+    return "\n".join([*lines, *["", _WAY_OUT] * bool(report.reverts)]) + "\n"
+
+
+def guard_markdown(report: GuardReport, style: Style) -> str:
+    lines = [f"## Drift guard: {markdown.span(report.stack)}", "", f"**{_verdict(report)}**", ""]
+    lines += (line for finding in report.reverts for line in markdown.finding_lines(finding))
+    for title, findings in _groups(report):
+        lines += [f"{title}:", "", *(f"- {markdown.span(f.address)}" for f in findings), ""]
+    return "\n".join([*lines, *[_WAY_OUT, ""] * bool(report.reverts)])

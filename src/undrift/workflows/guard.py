@@ -1,0 +1,76 @@
+"""guard: would this pull request's plan silently revert a change made outside?"""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from undrift.drift.findings import by_gravity
+from undrift.drift.judge import Outcome
+from undrift.drift.memory import Memory
+from undrift.drift.mirrors import Claims
+from undrift.drift.verdicts import Judged
+from undrift.model.healing import GuardReport
+from undrift.model.records import Acknowledgement, now
+from undrift.model.report import Finding
+from undrift.policy.selection import matching
+from undrift.workflows.assess import Past
+from undrift.workflows.project import PathLike, Project
+from undrift.workflows.scan_plan import read_given_plan
+
+
+def guard(
+    plan: PathLike | bytes,
+    *,
+    stack: str | None = None,
+    allow: Sequence[str] = (),
+    engine: str | None = None,
+) -> GuardReport:
+    """Separate a plan's own edits from what it would revert. Records nothing.
+
+    `stack` is the planned folder, with @WORKSPACE unless that is the default one.
+    """
+    folder, _, workspace = (stack or "").partition("@")
+    project, seen = read_given_plan(plan, folder or None, engine, workspace)
+    with project:
+        past, claims, acknowledged = _remembered(project, seen.name)
+    memory = Memory(past.baseline, past.marks, seen.code, seen.knowledge, seen.reporter.digest)
+    outcomes = memory.recall(seen.outcomes(claims), seen.plan, claims | seen.claims)
+    reverts, edits = [], []
+    for outcome in (outcome for outcome in outcomes if outcome.kind):
+        lost = [change for change in outcome.changes if _lost(outcome, change)]
+        own = [change for change in outcome.changes if change.verdict == "unapplied"]
+        if lost or outcome.kind == "deleted":
+            finding = seen.reporter.finding(structs.replace(outcome, changes=lost))
+            if (ack := acknowledged.get(finding.id)) and ack.until > now():
+                finding = structs.replace(finding, status="acknowledged", acknowledgement=ack)
+            reverts.append(finding)
+        if own or outcome.kind == "unapplied":
+            edit = structs.replace(outcome, kind="unapplied", changes=own)
+            edits.append(seen.reporter.finding(edit))
+    allowed: list[Finding] = [f for f in reverts if any(matching([f], each) for each in allow)]
+    return GuardReport(
+        stack=seen.name,
+        reverts=by_gravity(finding for finding in reverts if finding not in allowed),
+        allowed=by_gravity(allowed),
+        edits=by_gravity(edits),
+    )
+
+
+def _lost(outcome: Outcome, change: Judged) -> bool:
+    if change.verdict == "unenforced":
+        return outcome.resource.action == "replace"
+    return change.verdict != "unapplied"
+
+
+def _remembered(project: Project, name: str) -> tuple[Past, Claims, dict[str, Acknowledgement]]:
+    if not project.has_ledger:
+        return Past(), {}, {}
+    from undrift.workflows.survey import claims_but
+
+    return project.ledger.read(
+        lambda tx: (
+            Past.of(tx, name),
+            claims_but(tx.stacks.claims(), name),
+            tx.acknowledgements.all(),
+        )
+    )

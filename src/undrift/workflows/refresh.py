@@ -1,0 +1,100 @@
+"""refresh: what `apply -refresh-only` would record. Open findings stay open."""
+
+from collections.abc import Callable
+
+from msgspec import structs
+
+from undrift.drift.compare import Comparison
+from undrift.drift.describe import compact
+from undrift.drift.verdicts import normaliser
+from undrift.engine import Engines
+from undrift.model.errors import Busy, UndriftError
+from undrift.model.healing import Refresh, RefreshReport, Step
+from undrift.model.progress import Progress
+from undrift.model.text import count
+from undrift.workflows.assess import Assessment
+from undrift.workflows.locked import locked_session
+from undrift.workflows.observe import Observation, from_planned, masked_failures
+from undrift.workflows.project import PathLike, Project
+from undrift.workflows.running import open_engines, wait
+from undrift.workflows.survey import Survey, untracked
+
+
+def refresh(
+    *paths: PathLike,
+    apply: bool = False,
+    engine: str | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> RefreshReport:
+    """Show what a refresh would copy into state; with `apply`, copy it."""
+
+    async def run() -> list[Refresh]:
+        async with open_engines(project) as engines:
+            # A scan first: the ledger must hold the findings that state is about to forget.
+            stacks = project.discover(paths or (".",), engine).stacks
+            assessed = await Survey(project, engines, progress).run(stacks)
+            return [await _refresh(project, engines, item, apply) for item in assessed]
+
+    with Project.around(paths) as project:
+        return RefreshReport(stacks=tuple(wait(run())))
+
+
+async def _refresh(project: Project, engines: Engines, seen: Assessment, apply: bool) -> Refresh:
+    report, stack = seen.report, seen.stack
+    assert stack
+    try:
+        if report.status == "busy":
+            raise Busy(" ".join(report.notes))
+        if report.error or (doubt := next((f.doubt for f in report.findings if f.doubt), None)):
+            raise UndriftError(report.error or str(doubt))
+        with masked_failures():
+            shown = _described(
+                from_planned(project, stack, await engines.plan(stack, refresh_only=True))
+            )
+            if not apply or shown.status == "current":
+                return shown
+            if project.shared and (reason := untracked(project, seen)):
+                raise UndriftError(f"its findings would be lost: {reason}")
+            async with locked_session(project, engines, stack) as locked:
+                if (
+                    _described(from_planned(project, stack, await locked.plan(refresh_only=True)))
+                    != shown
+                ):
+                    raise Busy("the cloud changed meanwhile; run it again")
+                await locked.apply()
+    except UndriftError as error:
+        status = "busy" if isinstance(error, Busy) else "failed"
+        return Refresh(stack=stack.name, status=status, reason=str(error))  # type: ignore[arg-type]
+    text = count(len(shown.resources) + len(shown.forgotten), "resource")
+    who = project.who
+    project.ledger.write(lambda tx: tx.audit.add("refreshed", who, stack.name, text))
+    return structs.replace(shown, status="recorded")
+
+
+def _described(seen: Observation) -> Refresh:
+    resources = {}
+    for name, item in seen.plan.resources.items():
+        if item.live is None or item.live == item.recorded:
+            continue
+        compare = Comparison(
+            normaliser(seen.knowledge, item.type), seen.knowledge.type(item.type).keys
+        )
+        steps = tuple(
+            Step(
+                seen.reporter.path(d.steps),
+                *(seen.secrets.masked(item, d.steps, compact(v)) for v in (d.recorded, d.live)),
+            )
+            for d in compare.values((), item.recorded, item.recorded, item.live)
+            if d.relation != "noise"
+        )
+        if steps:
+            resources[name] = steps
+    forgotten = tuple(name for name, item in seen.plan.resources.items() if item.gone)
+    outputs = tuple(name for name, output in seen.plan.outputs.items() if output.changed)
+    return Refresh(
+        stack=seen.name,
+        status="planned" if resources or forgotten or outputs else "current",
+        resources=resources,
+        forgotten=forgotten,
+        outputs=outputs,
+    )

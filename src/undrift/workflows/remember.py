@@ -1,0 +1,157 @@
+"""The life of a finding: first seen, changed, acknowledged, healed, resolved, back again."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from undrift.drift.memory import Marks
+from undrift.model.records import now
+from undrift.model.report import Finding, StackReport, Status, status_of
+from undrift.policy.decide import Circumstances
+from undrift.workflows.assess import Assessment, decided
+from undrift.workflows.project import Project
+
+if TYPE_CHECKING:
+    from undrift.ledger import Transaction
+
+SCANNER = "undrift"
+_CLOSED_KEPT = timedelta(days=400)
+_LEFT = {
+    "planning": "nothing was applied",
+    "applying": "the engine was left to finish, and this scan shows the result",
+    "verifying": "it was applied, but not verified",
+}
+
+
+def circumstances(tx: "Transaction") -> Circumstances:
+    moment = now()
+    return Circumstances(
+        now=moment,
+        freezes=list(tx.freezes.all().values()),
+        heals_today=tx.audit.heals_since(moment - timedelta(hours=24)),
+    )
+
+
+def lapsed(finding: Finding, moment: datetime) -> Finding:
+    """Open again, if its acknowledgement has run out."""
+    if (
+        finding.status == "acknowledged"
+        and (ack := finding.acknowledgement)
+        and ack.until <= moment
+    ):
+        return structs.replace(finding, status="open", acknowledgement=None)
+    return finding
+
+
+class Recorder:
+    """Enters scans in one transaction."""
+
+    def __init__(self, project: Project, tx: "Transaction", healed: Collection[str] = ()) -> None:
+        self._project, self._tx, self._healed = project, tx, healed
+        self._circumstances = circumstances(tx)
+        self._now = self._circumstances.now
+        self._acknowledgements = tx.acknowledgements.all()
+
+    def record(self, assessment: Assessment, untracked: str | None) -> StackReport:
+        """`untracked` says why this scan may only read the ledger."""
+        tx, report = self._tx, assessment.report
+        notes = list(report.notes)
+        # A slow scan must not undo what a later one has recorded.
+        write = not untracked and assessment.started > tx.stacks.scanned_at(report.name)
+        if untracked:
+            notes.append(f"Not recorded in the shared ledger: {untracked}.")
+        before = {finding.id: finding for finding in tx.findings.current([report.name])}
+        if assessment.learnt:
+            findings = [self._carry(f, assessment.marks[f.address], write) for f in report.findings]
+            for id in before.keys() - {finding.id for finding in findings}:
+                seen = assessment.looked_at is None or before[id].address in assessment.looked_at
+                if not seen:
+                    findings.append(lapsed(before[id], self._now))
+                elif write:
+                    self._close(before[id], "healed" if id in self._healed else "resolved")
+            report = structs.replace(report, status=status_of(findings))
+        else:
+            findings = [lapsed(f, self._now) for f in before.values() if report.status == "busy"]
+        notes += self._unfinished(report, write)
+        report = structs.replace(
+            report,
+            notes=tuple(notes),
+            findings=decided(self._project, findings, self._circumstances),
+        )
+        if write:
+            tx.stacks.put(
+                report, assessment.started, self._project.checkout.commit, assessment.learnt
+            )
+        return report
+
+    def forget(self, stacks: Iterable[str], who: str, why: str) -> None:
+        for name in stacks:
+            for finding in self._tx.findings.current([name]):
+                self._close(finding, "resolved", why)
+            self._tx.stacks.remove(name)
+            self._tx.audit.add("forgotten", who, name, why)
+
+    def prune(self) -> None:
+        self._tx.stacks.prune(self._now, self._project.settings.keep_scans)
+        self._tx.findings.prune(self._now - _CLOSED_KEPT)
+
+    def _carry(self, finding: Finding, marks: Marks, write: bool) -> Finding:
+        tx, events = self._tx, []
+        before = tx.findings.get(finding.id)
+        first_seen = changed_at = self._now
+        if before is None or before.closed_at:
+            events.append(("first seen" if before is None else "back again", finding.summary))
+        elif before.signature != finding.signature:
+            first_seen = before.first_seen or first_seen
+            events.append(("changed", finding.summary))
+        else:
+            first_seen, changed_at = (
+                before.first_seen or first_seen,
+                before.changed_at or changed_at,
+            )
+        finding = structs.replace(finding, first_seen=first_seen, changed_at=changed_at)
+
+        ack = self._acknowledgements.get(finding.id)
+        if ack and ack.until <= self._now:
+            events.append(("expired", "the acknowledgement ran out"))
+        elif ack and not set(finding.drift) <= set(ack.covers):
+            events.append(("reopened", "it drifted further than was acknowledged"))
+        elif ack and finding.status == "open":
+            finding = structs.replace(finding, status="acknowledged", acknowledgement=ack)
+        if not write:
+            return finding
+        if ack and not finding.acknowledgement:
+            tx.acknowledgements.remove(finding.id)
+        approval = tx.approvals.get(finding.id) if events else None
+        if approval and approval.proposal.signature != finding.signature:
+            tx.approvals.remove(finding.id)
+            events.append(("approval void", "the finding changed after it was approved"))
+        for event, text in () if finding.status == "ignored" else events:
+            tx.audit.add(event, SCANNER, finding, text)
+        if finding != before:
+            tx.findings.put(finding, marks)
+        return finding
+
+    def _close(self, finding: Finding, status: Status, why: str = "code and cloud agree") -> None:
+        tx = self._tx
+        closed = structs.replace(finding, status=status, closed_at=self._now, acknowledgement=None)
+        tx.findings.put(closed)
+        for controls in (tx.acknowledgements, tx.approvals, tx.proposals):
+            controls.remove(finding.id)
+        if finding.status != "ignored":
+            age = self._now - (finding.first_seen or self._now)
+            tx.audit.add("resolved", SCANNER, finding, why, seconds=age.total_seconds())
+
+    def _unfinished(self, report: StackReport, write: bool) -> list[str]:
+        attempt = self._tx.attempts.get(report.name)
+        if attempt is None or attempt.lease.held(self._now):
+            return []
+        text = f"cut short while {attempt.stage}: {_LEFT[attempt.stage]}"
+        # While the stack is busy the engine may still be at it, so the next scan says it again.
+        if write and report.status not in ("busy", "failed"):
+            self._tx.attempts.remove(report.name)
+            about = self._tx.findings.get(attempt.finding) or report.name
+            self._tx.audit.add("heal interrupted", attempt.lease.who, about, text)
+        return [f"A heal of {attempt.address} by {attempt.lease.who} was {text}."]

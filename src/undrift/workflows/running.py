@@ -1,0 +1,32 @@
+"""Engines and an event loop, for callers that have neither."""
+
+import asyncio
+import os
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from undrift.engine import Engines
+from undrift.model.errors import UndriftError
+from undrift.workflows.project import Project
+
+_T = TypeVar("_T")
+
+
+def open_engines(project: Project, *, plain: bool = False, jobs: int | None = None) -> Engines:
+    jobs = project.settings.jobs if jobs is None else jobs
+    if jobs is not None and jobs < 1:
+        raise UndriftError("jobs must be at least 1")
+    return Engines(relay=not plain, jobs=jobs or min(os.cpu_count() or 2, 8))
+
+
+def wait(work: Coroutine[Any, Any, _T]) -> _T:
+    """Run to the end, also when the caller has an event loop of its own, as a notebook does."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)

@@ -1,0 +1,164 @@
+"""Scans stacks together, since one may manage the members of another's resource."""
+
+import asyncio
+import posixpath
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from undrift.config.discovery import in_workspace
+from undrift.drift.mirrors import Claims
+from undrift.engine import Engines
+from undrift.model.errors import Busy, UndriftError
+from undrift.model.progress import Progress
+from undrift.model.report import StackReport
+from undrift.model.stack import Stack
+from undrift.model.text import count
+from undrift.workflows.assess import Assessment, Past, assess
+from undrift.workflows.observe import failed, masked_failures, observe
+from undrift.workflows.project import Project
+from undrift.workflows.remember import SCANNER, Recorder
+
+if TYPE_CHECKING:
+    from undrift.ledger import Transaction
+
+
+def claims_but(by_stack: Mapping[str, Claims], own: str) -> Claims:
+    return {
+        token: f"{stack}:{address}"
+        for stack, claims in by_stack.items()
+        if stack != own
+        for token, address in claims.items()
+    }
+
+
+def untracked(project: Project, assessment: Assessment) -> str | None:
+    """Why the code that was scanned is not the code that is deployed."""
+    stack = assessment.stack
+    assert stack
+    files = (posixpath.normpath(f"{stack.path}/{name}") for name in stack.var_files)
+    return project.checkout.untracked_because({stack.path, *assessment.folders}, files)
+
+
+class Survey:
+    def __init__(
+        self, project: Project, engines: Engines, progress: Callable[[Progress], None] | None = None
+    ) -> None:
+        self._project, self._engines = project, engines
+        self._progress = progress or (lambda _: None)
+        self._past: dict[str, Past] = {}
+        self._claims: dict[str, Claims] = {}
+
+    async def run(
+        self,
+        stacks: Sequence[Stack],
+        others: Sequence[Stack] | None = None,
+        *,
+        targets: Sequence[str] = (),
+        healed: Collection[str] = (),
+    ) -> list[Assessment]:
+        """`others` are the repository's remaining stacks, where the caller knows them all."""
+        expanded = await asyncio.gather(*map(self._workspaces, stacks))
+        done = [item for item in expanded if isinstance(item, Assessment)]
+        chosen = [stack for item in expanded if isinstance(item, list) for stack in item]
+        for stack in chosen:
+            self._progress(Progress(stack.name, "waiting"))
+        scans = [asyncio.create_task(self._scan(stack, targets)) for stack in chosen]
+        # Opening the ledger takes a while, and the engines need not wait for it.
+        self._recalled = asyncio.create_task(asyncio.to_thread(self._recall, chosen))
+        try:
+            await self._recalled
+            done += await asyncio.gather(*scans)
+        finally:
+            for scan in scans:
+                scan.cancel()
+            await asyncio.gather(*scans, return_exceptions=True)
+        unseen = {stack.name for stack in (*chosen, *(others or ()))} - self._claims.keys()
+        done = sorted(
+            (self._settle(item, len(unseen)) for item in done), key=lambda a: a.report.name
+        )
+        existing = None if others is None else {stack.path for stack in (*stacks, *others)}
+        await asyncio.to_thread(self._record, done, existing, healed)
+        return done
+
+    def _recall(self, stacks: Sequence[Stack]) -> None:
+        def read(tx: "Transaction") -> None:
+            self._past = {stack.name: Past.of(tx, stack.name) for stack in stacks}
+            self._claims = tx.stacks.claims()
+
+        self._project.ledger.read(read)
+
+    async def _workspaces(self, stack: Stack) -> list[Stack] | Assessment:
+        if stack.workspace != "*":
+            return [stack]
+        try:
+            with masked_failures():
+                return [in_workspace(stack, name) for name in await self._engines.workspaces(stack)]
+        except UndriftError as error:
+            name = stack.path
+            return Assessment(report=failed(name, error.problem), stack=stack, started=time.time())
+
+    async def _scan(self, stack: Stack, targets: Sequence[str]) -> Assessment:
+        name, started = stack.name, time.time()
+
+        def begin() -> None:
+            nonlocal started
+            started = time.time()
+            self._progress(Progress(name, "planning"))
+
+        try:
+            seen = await observe(
+                self._project, self._engines, stack, targets=targets, on_start=begin
+            )
+            await asyncio.shield(self._recalled)
+            result = assess(self._project, seen, self._past[name], {})
+            self._claims[name] = seen.claims
+        except Busy as busy:
+            note = f"{busy.problem.what}; findings are from the last scan."
+            result = Assessment(report=StackReport(name=name, status="busy", notes=(note,)))
+        except UndriftError as error:
+            result = Assessment(report=failed(name, error.problem))
+        result.stack, result.started = stack, started
+        self._progress(Progress(name, "failed" if result.report.error else "planned"))
+        return result
+
+    def _settle(self, first: Assessment, unseen: int) -> Assessment:
+        """Judge again, now that the members of all other stacks are known."""
+        result, name = first, first.report.name
+        if first.observation and (elsewhere := claims_but(self._claims, name)):
+            result = assess(self._project, first.observation, self._past[name], elsewhere)
+            result.stack, result.started = first.stack, first.started
+        notes = result.report.notes
+        if unseen and any(
+            c.verdict == "unenforced" for f in result.report.findings for c in f.changes
+        ):
+            notes += (f"{count(unseen, 'stack')} never scanned may manage what is unenforced.",)
+        owner = result.stack and result.stack.owner
+        result.report = structs.replace(result.report, notes=notes, owner=owner)
+        return result
+
+    def _record(
+        self, done: list[Assessment], existing: set[str] | None, healed: Collection[str]
+    ) -> None:
+        project = self._project
+        doubts = [untracked(project, item) if project.shared else None for item in done]
+
+        def write(tx: "Transaction") -> list[StackReport]:
+            recorder = Recorder(project, tx, healed)
+            reports = [recorder.record(*pair) for pair in zip(done, doubts, strict=True)]
+            # A sparse or stale checkout lacks folders too, so a shared ledger waits to be told.
+            if existing is not None and not project.shared:
+                paths = {name: name.partition("@")[0] for name in tx.stacks.reports()}
+                gone = [
+                    n
+                    for n, p in paths.items()
+                    if p not in existing and not (project.root / p).exists()
+                ]
+                recorder.forget(gone, SCANNER, "the stack is no longer in the repository")
+            recorder.prune()
+            return reports
+
+        for assessment, report in zip(done, project.ledger.write(write), strict=True):
+            assessment.report = report
