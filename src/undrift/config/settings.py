@@ -10,6 +10,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct, field, structs
 
 from undrift.config.engines import resolve_engine
+from undrift.config.forge import ForgeSettings
 from undrift.config.placeholders import misspelt_placeholder
 from undrift.config.toml_lines import Steps
 from undrift.model.errors import UndriftError
@@ -48,6 +49,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The branch that is deployed."""
     keep_scans: timedelta = timedelta(days=30)
     heal: HealSettings = HealSettings()
+    forge: ForgeSettings = ForgeSettings()
     rules: tuple[Rule, ...] = field(default=(), name="rule")
 
 

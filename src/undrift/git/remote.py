@@ -1,0 +1,74 @@
+"""Reads and moves a remote's branches, and none of the user's."""
+
+import base64
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from undrift.git.commands import GitError, succeeds, text
+
+Login = Callable[[], tuple[str, str] | None]
+"""Gives a URL of the same repository and its token, if there are any."""
+
+_FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+_PUSH = ("push", "-q", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+
+
+class Remote:
+    def __init__(self, folder: Path, name: str, login: Login) -> None:
+        self._folder, self._name, self._login = folder, name, login
+
+    def head(self, branch: str) -> str | None:
+        ref = f"refs/heads/{branch}"
+        lines = (line.partition("\t") for line in self._ask(["ls-remote"], ref).splitlines())
+        return next((commit for commit, _, name in lines if name == ref), None)
+
+    def fetch(self, branch: str) -> str | None:
+        """The branch's head, with its objects here. No ref is written."""
+        for _ in range(3):
+            head = self.head(branch)
+            if head is None or self._has(head):
+                return head
+            self._ask([*_FETCH, "--refmap="], f"refs/heads/{branch}")
+            if self._has(head):
+                return head
+        raise GitError(f"{branch} keeps being rewritten on {self._name}", next_step="Try again.")
+
+    def move(self, branch: str, *, old: str | None, new: str | None) -> bool:
+        """Creates, replaces or deletes the branch. False if it is no longer at `old`."""
+        ref = f"refs/heads/{branch}"
+        try:
+            self._ask([*_PUSH, f"--force-with-lease={ref}:{old or ''}"], f"{new or ''}:{ref}")
+        except GitError:
+            if (head := self.head(branch)) == old:
+                raise
+            return head == new
+        return True
+
+    def _has(self, commit: str) -> bool:
+        return succeeds(self._folder, "cat-file", "-e", f"{commit}^{{commit}}")
+
+    def _ask(self, command: Sequence[str], ref: str) -> str:
+        try:
+            return text(self._folder, *command, "--", self._name, ref)
+        except GitError:
+            if (login := self._login()) is None:
+                raise
+        url, token = login
+        return text(self._folder, *command, "--", url, ref, env=_authorised(url, token))
+
+
+def _authorised(url: str, token: str) -> dict[str, str]:
+    """In the environment, the token is in no process listing and no file."""
+    basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    settings = [
+        (f"http.{url}.extraHeader", ""),  # drops the one that a CI checkout left
+        (f"http.{url}.extraHeader", f"Authorization: Basic {basic}"),
+        (f"http.{url}.followRedirects", "false"),
+        ("credential.helper", ""),
+    ]
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings, first):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return env

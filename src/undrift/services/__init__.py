@@ -1,0 +1,1 @@
+"""Services reached over HTTP."""

@@ -1,0 +1,92 @@
+"""What every forge can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar, Self
+
+from msgspec import Struct
+
+from undrift.config.forge import ForgeAddress
+from undrift.services.forges.text import cut
+from undrift.services.http import Client, ServiceError
+
+_LONGEST_TITLE = 255
+_OPENINGS = 3
+
+
+class Pull(Struct, frozen=True, kw_only=True):
+    number: int
+    url: str
+    title: str
+    body: str
+    merged: bool
+    head: str
+
+
+class Forge(ABC):
+    name: ClassVar[str]
+    text_limit: ClassVar[int]
+
+    def __init__(self, address: ForgeAddress, token: str) -> None:
+        self.address = address
+        self.http = Client(
+            f"{self.name} ({address.repo})",
+            address.api + self._repo_path(),
+            headers=self._headers(token),
+            secrets=[token],
+        )
+        """Takes paths below the repository's."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+
+    def title(self, text: str) -> str:
+        line = " ".join(text.split())
+        return line if len(line) <= _LONGEST_TITLE else f"{line[: _LONGEST_TITLE - 1]}…"
+
+    def text(self, markdown: str) -> str:
+        """A body or a comment as this forge will store it."""
+        return cut(markdown.replace("\r", "").strip(), self.text_limit)
+
+    def open_pull(self, branch: str) -> Pull | None:
+        return next(self.pulls(branch, closed=False), None)
+
+    def create_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
+        """Opens one, or finds the one that a lost answer or a racing run opened."""
+        left = _OPENINGS
+        while True:
+            try:
+                return self._create_pull(branch, base, self.title(title), self.text(body))
+            except ServiceError as error:
+                left -= 1
+                may_exist = error.uncertain or error.status in (409, 422)
+                if may_exist and (found := self.open_pull(branch)):
+                    return found
+                if not (error.uncertain and left):
+                    raise
+
+    def merged_head(self, pull: Pull) -> str:
+        """The last commit that a merged pull request took from its branch."""
+        return pull.head
+
+    @abstractmethod
+    def pulls(self, branch: str, *, closed: bool) -> Iterator[Pull]:
+        """Those from this repository's branch, never a fork's, the newest first."""
+
+    @abstractmethod
+    def edit_pull(self, number: int, title: str, body: str, *, close: bool = False) -> None: ...
+
+    @abstractmethod
+    def comment_on_pull(self, number: int, body: str) -> None: ...
+
+    @abstractmethod
+    def _create_pull(self, branch: str, base: str, title: str, body: str) -> Pull: ...
+
+    @abstractmethod
+    def _headers(self, token: str) -> dict[str, str]: ...
+
+    @abstractmethod
+    def _repo_path(self) -> str: ...

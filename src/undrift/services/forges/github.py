@@ -1,0 +1,76 @@
+"""GitHub, and the part of its API that Gitea shares."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from undrift.services.forges.forge import Forge, Pull
+
+
+class _Repo(Struct):
+    id: int
+
+
+class _End(Struct):
+    label: str | None = None
+    sha: str = ""
+    repo: _Repo | None = None
+
+
+class PullAnswer(Struct):
+    number: int
+    html_url: str
+    title: str
+    head: _End
+    base: _End
+    body: str | None = None
+    merged_at: str | None = None
+
+    @property
+    def from_fork(self) -> bool:
+        return self.head.repo != self.base.repo
+
+    def pull(self) -> Pull:
+        return Pull(
+            number=self.number,
+            url=self.html_url,
+            title=self.title,
+            body=self.body or "",
+            merged=self.merged_at is not None,
+            head=self.head.sha,
+        )
+
+
+class GitHub(Forge):
+    name = "GitHub"
+    text_limit = 65_536
+
+    def pulls(self, branch: str, *, closed: bool) -> Iterator[Pull]:
+        # Without the owner, the filter is ignored.
+        head = f"{self.address.repo.partition('/')[0]}:{branch}"
+        query = {"head": head, "state": "closed" if closed else "open", "per_page": "100"}
+        for answer in self.http.pages("/pulls", list[PullAnswer], query):
+            if not answer.from_fork and (answer.head.label or "").endswith(f":{branch}"):
+                yield answer.pull()
+
+    def edit_pull(self, number: int, title: str, body: str, *, close: bool = False) -> None:
+        fields = {"title": self.title(title), "body": self.text(body)}
+        state = {"state": "closed"} if close else {}
+        self.http.request("PATCH", f"/pulls/{number}", json=fields | state)
+
+    def comment_on_pull(self, number: int, body: str) -> None:
+        self.http.request("POST", f"/issues/{number}/comments", json={"body": self.text(body)})
+
+    def _create_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
+        fields = {"head": branch, "base": base, "title": title, "body": body}
+        return self.http.parse(self.http.request("POST", "/pulls", json=fields), PullAnswer).pull()
+
+    def _headers(self, token: str) -> dict[str, str]:
+        return {
+            "Authorization": f"Bearer {token}",
+            "Accept": "application/vnd.github+json",
+            "X-GitHub-Api-Version": "2022-11-28",
+        }
+
+    def _repo_path(self) -> str:
+        return f"/repos/{self.address.repo}"
