@@ -66,3 +66,12 @@ def in_the_lab(cloud, monkeypatch):
     for name, value in cloud.variables().items():
         monkeypatch.setenv(name, value)
     return cloud
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    """A real Gitea for the whole run: give each test a `repository()` of its own."""
+    from lab.gitea import gitea_server
+
+    with gitea_server() as server:
+        yield server

@@ -58,7 +58,7 @@ def change_digest(root: Path, content: Content) -> str | None:
 
 
 def commit(root: Path, content: Content, subject: str) -> str:
-    env = {}
+    env: dict[str, str] = {}
     for role in ("AUTHOR", "COMMITTER"):
         if not succeeds(root, "var", f"GIT_{role}_IDENT"):
             env |= {f"GIT_{role}_NAME": "undrift", f"GIT_{role}_EMAIL": "undrift@localhost"}

@@ -68,7 +68,7 @@ def _local_paths(root: Path) -> Iterator[str]:
     )
     for entry in status.split("\0"):
         mark, path = entry[:2], entry[3:]
-        needed = ".tfstate" in path or path == "undrift.toml"
+        needed = ".tfstate" in path or path.endswith(("undrift.toml", ".terraform.lock.hcl"))
         if (mark == "!!" or (mark == "??" and needed)) and ".undrift" not in path.split("/"):
             yield path
     if (root / ".gitmodules").exists():

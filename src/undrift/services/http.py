@@ -144,7 +144,7 @@ class Client:
         return url.copy_merge_params(query) if query else url
 
     def _retrying(self, request: httpx.Request, repeatable: bool) -> httpx.Response:
-        def again(error: Exception) -> bool | float:
+        def again(error: BaseException) -> bool | float:
             if not isinstance(error, ServiceError) or not error.retryable:
                 return False
             if (error.uncertain and not repeatable) or (error.wait or 0) > LONGEST_WAIT:
