@@ -100,6 +100,37 @@ def test_nothing_rides_along(extra, sections, objection):
     assert objection in found
 
 
+def tag_gate(recorded, live, after, key, **sections):
+    scanned = read_plan(plan(resource(NAME, recorded, live, sets=["tags"])), "scan")
+    written = Code(scanned.configuration, Source())
+    (outcome,) = judge(scanned, written, KNOWLEDGE, {})
+    changes = [change for change in outcome.changes if change.steps == ("tags", key)]
+    intent = Intent(resource=outcome.resource, action="update", changes=changes)
+    healing = plan(resource(NAME, recorded, live, after), **sections)
+    return Gate(intent, read_plan(healing, "heal"), written, KNOWLEDGE)
+
+
+@pytest.mark.parametrize(("default", "passes"), [("prod", True), ("edited", False)])
+def test_a_tag_goes_back_to_the_providers_default_but_not_to_an_edited_one(default, passes):
+    gate = tag_gate(
+        {"tags": {}, "tags_all": {"env": "prod"}},
+        {"tags": {"env": "dev"}, "tags_all": {"env": "dev"}},
+        {"tags": {}, "tags_all": {"env": default}},
+        "env",
+    )
+    assert list(gate.steps()) == [(("tags", "env"), "dev", default)]
+    assert (not gate.objections()) == passes
+
+
+@pytest.mark.parametrize(("extra", "passes"), [({}, True), ({"edit": "1"}, False)])
+def test_an_output_may_pass_on_a_map_that_is_healed_in_part(extra, passes):
+    old, new = {"a": "1"}, {"a": "1", "x": "9"}
+    output = {"actions": ["update"], "before": {"t": old}, "after": {"t": new | extra}}
+    live = {"tags": {"a": "2", "x": "9"}}
+    gate = tag_gate({"tags": old}, live, {"tags": new}, "a", output_changes={"o": output})
+    assert (not gate.objections()) == passes
+
+
 def test_rego_vetoes_and_fails_closed():
     policy = 'package undrift\ndeny contains "not in prod" if input.finding.stack == "prod"\n'
     assert vetoes({"p.rego": policy}, {"finding": {"stack": "prod", "text": 'é"\n'}}) == [

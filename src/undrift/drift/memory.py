@@ -4,7 +4,7 @@ vanishes. Keyed digests of what code and cloud last agreed on tell which of the 
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct, structs
 
@@ -22,6 +22,7 @@ from undrift.model.report import Evidence, Verdict
 FORGOTTEN = "(an earlier value)"
 _MANAGED = "managed"
 _WIDTH = 10
+_T = TypeVar("_T")
 
 Facts = dict[str, str]
 """For one resource: attribute → the digests of its parts, with spaces between."""
@@ -82,8 +83,14 @@ class Memory:
 
     def recall(self, outcomes: list[Outcome], plan: Plan, claims: mirrors.Claims) -> list[Outcome]:
         found = {outcome.resource.name: outcome for outcome in outcomes}
+        vacated = {resource.moved_from for resource in plan.resources.values()}
         for name, resource in plan.resources.items():
-            if name in self._baseline.resources or name in self._marks:
+            known = (
+                resource.moved_from in self._baseline.resources or name in self._baseline.resources
+            )
+            # A new block may take the address that a move frees.
+            reused = name in vacated and not resource.moved_from
+            if (known or name in self._marks) and not reused:
                 outcome = found.get(name) or Outcome(resource)
                 self._recall(outcome, claims)
                 if outcome.kind or outcome.quiet:
@@ -131,7 +138,7 @@ class Memory:
         return resources
 
     def _earlier(self, resource: Resource) -> Facts | None:
-        facts = self._baseline.resources.get(resource.name)
+        facts = _under_either_name(self._baseline.resources, resource)
         if facts and (identity := (resource.live or {}).get("id")):
             # Another object has taken the address since.
             return facts if self._fact(resource, ("id",), identity) in facts.get("id", "") else None
@@ -139,7 +146,8 @@ class Memory:
 
     def _recall(self, outcome: Outcome, claims: mirrors.Claims) -> None:
         resource = outcome.resource
-        earlier, marks = self._earlier(resource), self._marks.get(resource.name, Marks())
+        earlier = self._earlier(resource)
+        marks = _under_either_name(self._marks, resource) or Marks()
         if resource.action == "create" and resource.recorded is None:
             if marks.deleted or earlier is not None:
                 outcome.kind, outcome.evidence = "deleted", marks.deleted or "baseline"
@@ -275,6 +283,11 @@ class Memory:
         gone = change.member and change.live is None
         value = (change.declared or change.recorded) if gone else change.live
         return self._digest(encode([gone, self._fact(resource, change.steps, value)]))
+
+
+def _under_either_name(remembered: Mapping[str, _T], resource: Resource) -> _T | None:
+    """What is remembered follows a `moved` block."""
+    return remembered.get(resource.name) or remembered.get(resource.moved_from or resource.name)
 
 
 def _recalled(change: Judged, verdict: Verdict, evidence: Evidence) -> Judged:

@@ -10,7 +10,7 @@ from undrift.drift.code import Code
 from undrift.drift.compare import Comparison, Difference
 from undrift.drift.knowledge import Knowledge
 from undrift.drift.plan import Output, Plan, Resource
-from undrift.drift.values import UNKNOWN, Steps, at, leaves, shape
+from undrift.drift.values import UNKNOWN, Steps, at, shape
 from undrift.drift.verdicts import Judged, normaliser
 
 
@@ -27,6 +27,24 @@ def wanted(change: Judged) -> Any:
     if change.verdict == "unenforced":
         return None if change.member else change.recorded
     return change.declared
+
+
+def _nodes(value: Any, steps: Steps = ()) -> Iterator[tuple[Steps, Any]]:
+    yield steps, value
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _nodes(item, (*steps, key))
+
+
+def _explained(old: Any, new: Any, moves: list[tuple[Any, Any]]) -> bool:
+    """Whether each difference is one of these moves. A map or a set can move as a whole."""
+    if old == new or (old, new) in moves:
+        return True
+    if isinstance(old, dict) and isinstance(new, dict) and old.keys() == new.keys():
+        return all(_explained(old[key], new[key], moves) for key in old)
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return all(_explained(*pair, moves) for pair in zip(old, new, strict=True))
+    return False
 
 
 class Gate:
@@ -46,11 +64,37 @@ class Gate:
         """What to show and to approve: (path, before, after), without what follows from it."""
         intent, address = self._intent, self._intent.resource.address
         for change in intent.changes:
-            yield change.steps, change.live, wanted(change)
+            yield change.steps, change.live, self._after(change)
         if intent.action != "update" and self._target:
+            told = {change.steps for change in intent.changes if not change.member}
             for name, value in sorted((self._target.declared or {}).items()):
-                if self._code.sets(address, (name,)) and not self._code.volatile(address, (name,)):
-                    yield (name,), None, value
+                steps = (name,)
+                settled = self._code.sets(address, steps) and not self._code.volatile(
+                    address, steps
+                )
+                if settled and steps not in told:
+                    yield steps, None, value
+
+    def _after(self, change: Judged) -> Any:
+        """A tag that the code does not set goes back to the provider's default, if there is one."""
+        value = wanted(change)
+        if value is None and self._target:
+            echoed = (at(self._target.declared, steps) for steps in self._echoed(change))
+            return next((each for each in echoed if each is not None and each is not UNKNOWN), None)
+        return value
+
+    def _echoed(self, change: Judged) -> list[Steps]:
+        name, *rest = change.steps
+        return [(echo, *rest) for echo, original in self._echoes.items() if original == name]
+
+    def _default_was_edited(self, change: Judged) -> bool:
+        recorded = self._intent.resource.recorded
+        if wanted(change) is not None or at(recorded, change.steps) is not None:
+            return False
+        after = self._after(change)
+        return after is not None and not any(
+            at(recorded, steps) == after for steps in self._echoed(change)
+        )
 
     def _differences(self) -> list[Difference]:
         """What the plan sets on the target, from `live` to `declared`."""
@@ -88,18 +132,14 @@ class Gate:
         """Whether an output merely passes on a value of the target."""
         if self._target is None:
             return False
-        earlier = [self._intent.resource.recorded, self._target.live]
-        before, after = output.values
-        for steps in {steps for side in (before, after) for steps, _ in leaves(side)}:
-            old, new = at(before, steps), at(after, steps)
-            if old != new and not any(
-                leaf == old and at(self._target.declared, place) == new
-                for side in filter(None, earlier)
-                for place, leaf in leaves(side)
-                if leaf is not None
-            ):
-                return False
-        return True
+        declared = self._target.declared
+        moves = [
+            (value, at(declared, place))
+            for side in (self._intent.resource.recorded, self._target.live)
+            for place, value in _nodes(side)
+            if value is not None
+        ]
+        return _explained(*output.values, moves)
 
     def _own(self) -> Iterator[str]:
         intent, target = self._intent, self._target
@@ -119,6 +159,8 @@ class Gate:
         for change in intent.changes if intent.action == "update" else ():
             if change not in done:
                 yield f"does not put back {change.steps[0]}"
+            elif self._default_was_edited(change):
+                yield f"also applies an edit of the provider's default {change.steps[0]}"
 
     def _original(self, steps: Steps) -> Steps:
         return (self._echoes.get(str(steps[0]), steps[0]), *steps[1:])

@@ -53,9 +53,8 @@ def tier(finding: Finding, change: Change | None, knowledge: Knowledge) -> Tier:
         return Tier(2, "deletes what someone added")
     if change.verdict == "unenforced" and not change.member:
         return Tier(2, "the code does not say what it should be")
-    return Tier(
-        1, "a grant" if _GRANT.search(finding.type) else "a setting of a stateless resource"
-    )
+    grant = _GRANT.search(f"{finding.type}_{steps[0]}")
+    return Tier(1, "a grant" if grant else "a setting of a stateless resource")
 
 
 def _risk(facts: Type, change: Change, path: str) -> str | None:

@@ -1,5 +1,6 @@
 """Heals, refreshes and guards, for a terminal; a guard in Markdown too."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from undrift.model.healing import GuardReport, Heal, HealReport, RefreshReport, Step
@@ -23,7 +24,8 @@ def _indented(text: str | None) -> Iterator[str]:
 
 def _steps(steps: Iterable[Step], labels: tuple[str, str], style: Style) -> Iterator[str]:
     for step in steps:
-        yield f"    {printable(step.path)}"
+        removed = labels[1] == "after" and step.after is None and step.before is not None
+        yield f"    {printable(step.path)}{'  (removes this)' * removed}"
         rows = value_rows([("-", labels[0], step.before), ("+", labels[1], step.after)])
         yield from (
             f"      {style.paint(f'{sign} {printable(text)}', sign)}" for sign, text in rows
@@ -62,6 +64,10 @@ def heals(report: HealReport, style: Style) -> str:
         if heal.needs_approval and heal.status == "planned":
             rows.append((f"undrift approve {id}", "allow this heal, once"))
         rows.append((" ".join(["undrift heal", id, *heal.options, "--apply"]), "do it"))
+    if len(report.heals) > 1:
+        tally = Counter(heal.status for heal in report.heals)
+        parts = ", ".join(f"{number} {status}" for status, number in tally.items())
+        lines.append(f"{count(len(report.heals), 'finding')}: {parts}.")
     if waiting:
         lines += ["Nothing was changed.", *commands(rows, style)]
     elif not (report.heals or report.unseen):

@@ -10,9 +10,9 @@ from undrift.model.healing import Heal, HealReport
 from undrift.model.progress import Progress
 from undrift.model.records import Approval, now, stamp
 from undrift.model.report import Finding
-from undrift.policy.selection import matching
 from undrift.workflows.healer import Healer, Request
 from undrift.workflows.project import PathLike, Project
+from undrift.workflows.revert import chosen_changes
 from undrift.workflows.running import open_engines, wait
 from undrift.workflows.targets import find_targets
 
@@ -50,6 +50,9 @@ async def heal_selected(
 ) -> HealReport:
     async with open_engines(project) as engines:
         targets = await find_targets(project, engines, selectors, engine, progress)
+        for _, finding in targets.findings:
+            # Raised halfway, this would hide the heals that were already applied.
+            chosen_changes(finding, request.attributes)
         healer = Healer(project, engines, who, progress)
         heals = [await healer.heal(*target, request) for target in targets.findings]
     return HealReport(heals=tuple(heals), unseen=targets.unseen, notes=targets.notes)
@@ -74,19 +77,21 @@ async def approve_selected(
     who: str,
     progress: Callable[[Progress], None] | None = None,
 ) -> HealReport:
-    shown = project.ledger.read(
-        lambda tx: {f.id: tx.proposals.get(f.id) for f in matching(tx.findings.current(), selector)}
-    )
-    first = next(filter(None, shown.values()), None)
-    request = Request(attributes=first.attributes, replace=first.replace) if first else Request()
-    report = await heal_selected(project, [selector], request, who, progress=progress)
+    async with open_engines(project) as engines:
+        targets = await find_targets(project, engines, [selector], None, progress)
+        shown = project.ledger.read(lambda tx: tx.proposals.all())
+        healer = Healer(project, engines, who, progress)
+        plans = [
+            await healer.heal(seen, finding, Request().repeating(shown.get(finding.id), finding))
+            for seen, finding in targets.findings
+        ]
     until = now() + project.settings.heal.approval_lasts
 
     def grant(tx: Transaction, planned: Heal, finding: Finding) -> Heal:
         proposal = tx.proposals.get(finding.id)
         if planned.status != "planned" or proposal is None:
             return planned
-        if shown.get(finding.id) not in (None, proposal):
+        if shown.get(finding.id) not in (None, proposal) or proposal.digest != planned.digest:
             return structs.replace(
                 planned,
                 status="refused",
@@ -103,7 +108,5 @@ async def approve_selected(
             planned, status="approved", reason=f"by {who}, once, until {stamp(until)}"
         )
 
-    heals = project.ledger.write(
-        lambda tx: [grant(tx, each, each.finding) for each in report.heals]
-    )
-    return structs.replace(report, heals=tuple(heals))
+    heals = project.ledger.write(lambda tx: [grant(tx, each, each.finding) for each in plans])
+    return HealReport(heals=tuple(heals), unseen=targets.unseen, notes=targets.notes)

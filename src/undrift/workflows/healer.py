@@ -16,16 +16,17 @@ from undrift.model.healing import Heal
 from undrift.model.progress import Progress
 from undrift.model.records import Proposal, now
 from undrift.model.report import Change, Finding
-from undrift.model.text import count, decode
-from undrift.policy.decide import flapping, hold
+from undrift.policy.decide import flapping
+from undrift.policy.rules import names_path
 from undrift.policy.tiers import parts, tier
 from undrift.workflows.assess import Assessment
 from undrift.workflows.locked import locked_session
 from undrift.workflows.observe import masked_failures
+from undrift.workflows.permission import Permission
 from undrift.workflows.project import Project
-from undrift.workflows.remember import circumstances, lapsed
+from undrift.workflows.remember import circumstances
 from undrift.workflows.revert import Gated, Refusal, Revert, chosen_changes
-from undrift.workflows.survey import Survey, untracked
+from undrift.workflows.survey import Survey
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -38,6 +39,17 @@ class Request(Struct, frozen=True, kw_only=True):
     def options(self) -> tuple[str, ...]:
         flags = [word for path in self.attributes for word in ("--attribute", shlex.quote(path))]
         return (*flags, *["--replace"] * self.replace)
+
+    def repeating(self, proposal: Proposal | None, finding: Finding) -> "Request":
+        """Ask for the same heal as that one, as far as the finding still holds it."""
+        if proposal is None:
+            return self
+        attributes = tuple(
+            pattern
+            for pattern in proposal.attributes
+            if any(names_path(pattern, change.path) for change in finding.changes)
+        )
+        return structs.replace(self, attributes=attributes, replace=proposal.replace)
 
 
 class Healer:
@@ -53,13 +65,24 @@ class Healer:
         self.project, self.engines, self.who = project, engines, who
         self.progress = progress or (lambda _: None)
         self.applied = 0
+        self.verified: dict[str, Assessment] = {}
+        """Each stack as this run's last heal left it."""
 
     async def heal(self, assessment: Assessment, finding: Finding, request: Request) -> Heal:
+        # An earlier heal may have moved this resource too, as a rule moves its group.
+        if latest := self.verified.get(finding.stack):
+            fresh = next((f for f in latest.report.findings if f.id == finding.id), None)
+            if fresh is None:
+                return Heal(finding=finding, status="healed", reason="code and cloud agree by now")
+            if fresh.signature == finding.signature:
+                assessment, finding = latest, fresh
         assert assessment.observation
         approval = self.project.ledger.read(lambda tx: tx.approvals.get(finding.id))
-        if request.unattended and approval:
-            asked = approval.proposal
-            request = structs.replace(request, attributes=asked.attributes, replace=asked.replace)
+        valid = (
+            approval and approval.until > now() and approval.proposal.signature == finding.signature
+        )
+        if request.unattended and approval and valid:
+            request = request.repeating(approval.proposal, finding)
         job = _Job(self, assessment, finding, request)
         try:
             with masked_failures([assessment.observation.secrets.copies]):
@@ -80,6 +103,14 @@ class _Job:
         self._finding, self._request = finding, request
         self._policy = self._project.policy(finding.stack, assessment.observation.knowledge)
         self._chosen = chosen_changes(finding, request.attributes)
+        self._permission = Permission(
+            project=self._project,
+            policy=self._policy,
+            assessment=assessment,
+            finding=finding,
+            attributes=request.attributes,
+            unattended=request.unattended,
+        )
         self._begun = False
         self.result = Heal(finding=finding, status="planned", options=request.options)
 
@@ -89,7 +120,7 @@ class _Job:
     async def run(self) -> None:
         finding, request = self._finding, self._request
         changes = self._healable()
-        self._ledger.read(self._check_holds)
+        self._ledger.read(self._permission.check_holds)
         revert = Revert(self._assessment, finding, changes, request.replace)
         decision = self._policy.overall(finding, changes)
         # With its old values gone from state, nothing shows that the code is as it was.
@@ -98,25 +129,33 @@ class _Job:
             and not self._assessment.outcomes[finding.address].resource.recorded
         )
         grave = revert.action == "replace" or blind
+        flaps = self._ledger.read(lambda tx: flapping(finding, circumstances(tx)))
+        reason = self._why(changes)
+        if blind and decision.tier == 1:
+            reason = "Tier 2: re-creates it, and state no longer shows what it was"
+        if revert.action == "replace":
+            reason = "Tier 2: replaces the resource"
+            knock_on = tuple(dict.fromkeys((*finding.knock_on, *revert.dependants())))
+            self._note(finding=structs.replace(finding, knock_on=knock_on))
         self._note(
             action=revert.action,
             tier=2 if grave else decision.tier,
-            needs_approval=grave or decision.needs_approval,
-            reason=f"Tier 2: {revert.action}s the resource" if grave else self._why(changes),
+            needs_approval=grave or decision.needs_approval or bool(flaps),
+            reason=f"{reason}; {flaps}" if flaps else reason,
         )
         async with self._healer.engines.open(self._stack) as session:
             gated = await revert.preview(session)
         self._note(steps=gated.steps, digest=gated.digest)
-        self._check_rego()
+        self._permission.check_rego(self.result, self._healer.who)
         proposal = Proposal(
             signature=finding.signature,
             digest=gated.digest,
             attributes=request.attributes,
             replace=request.replace,
         )
-        self._ledger.write(lambda tx: tx.proposals.put(finding.id, proposal))
+        self._ledger.write(lambda tx: self._propose(tx, proposal))
         if request.apply or request.unattended:
-            self._ledger.read(self._permission)
+            self._ledger.read(self._check)
         if request.apply:
             await self._apply(revert, gated)
             await self._verify(changes)
@@ -138,71 +177,21 @@ class _Job:
             raise Refusal(tiers[0][1].reason)
         return [change for change, level in tiers if change and level.number]
 
-    def _check_holds(self, tx: Transaction) -> None:
-        today = circumstances(tx)
-        stored = tx.findings.get(self._finding.id)
-        if reason := hold(self._finding, today) or (
-            stored and hold(lapsed(stored, today.now), today)
-        ):
-            frozen = reason.startswith("frozen")
-            raise Refusal(
-                reason, next_step="When the incident is over: undrift thaw" if frozen else None
-            )
+    def _check(self, tx: Transaction) -> str | None:
+        return self._permission.check(tx, self.result, self._healer.applied)
 
-    def _check_rego(self) -> None:
-        if not (files := self._project.settings.heal.rego):
-            return
-        from undrift.policy.rego import vetoes
-
-        try:
-            modules = {f: decode((self._project.root / f).read_bytes(), f) for f in files}
-        except OSError as error:
-            raise UndriftError(f"cannot be read: {error.strerror}", where=error.filename) from None
-        facts = msgspec.to_builtins(self.result) | {
-            "who": self._healer.who,
-            "unattended": self._request.unattended,
-            "now": now().isoformat(),
-        }
-        if denied := vetoes(modules, facts):
-            raise Refusal(
-                f"vetoed by policy: {'; '.join(denied)}", next_step="Ask the policy's owner."
-            )
-
-    def _permission(self, tx: Transaction) -> str | None:
-        """Raises unless the heal may go ahead. Returns the approver, if it rests on one."""
-        finding, result, today = self._finding, self.result, circumstances(tx)
-        self._check_holds(tx)
-        if self._healer.applied >= (cap := self._project.settings.heal.max_per_run):
-            raise Refusal(
-                f"this run has made its {count(cap, 'heal')} (heal.max_per_run)",
-                next_step="See why so much has drifted, then run it again.",
-            )
-        decision = finding.decision
-        assert decision
-        if self._request.unattended:
-            if reason := untracked(self._project, self._assessment):
-                raise Refusal(reason, next_step="Unattended heals run only from the tracked code.")
-            if self._policy.mode == "alert":
-                raise Refusal("the mode is alert", next_step="Type the heal, or change heal.mode.")
-        need = flapping(finding, today) or (result.needs_approval and result.reason)
-        if self._request.unattended and decision.action != "heal":
-            need = need or decision.reason
-        if not need:
-            return None
-        approval = tx.approvals.get(finding.id)
-        if approval and approval.until <= today.now:
-            need = f"{need}; the approval has expired"
-        elif approval and (approval.proposal.signature, approval.proposal.digest) != (
-            finding.signature,
-            result.digest,
-        ):
-            need = f"{need}; the approval was for another plan"
-        elif approval:
-            return approval.who
-        raise Refusal(
-            f"{need}; it needs an approval",
-            next_step=f"To allow it: undrift approve {finding.id[:8]}",
+    def _propose(self, tx: Transaction, proposal: Proposal) -> None:
+        """Keep what was shown, for `approve`."""
+        shown = tx.proposals.get(self._finding.id)
+        # A run in the background must not widen what a person has looked at.
+        narrower = (
+            shown
+            and shown.attributes
+            and not shown.replace
+            and shown.signature == proposal.signature
         )
+        if not (self._request.unattended and narrower):
+            tx.proposals.put(self._finding.id, proposal)
 
     async def _apply(self, revert: Revert, shown: Gated) -> None:
         self._ledger.write(self._begin)
@@ -237,7 +226,8 @@ class _Job:
 
     def _commit(self, tx: Transaction) -> None:
         """The last check, the approval's one use and the audit record are one transaction."""
-        approver = self._permission(tx)
+        approver = self._check(tx)
+        tx.proposals.remove(self._finding.id)
         if approver:
             tx.approvals.remove(self._finding.id)
         self._advance(tx, "applying")
@@ -261,6 +251,7 @@ class _Job:
                 detail=after.report.error or " ".join(after.report.notes),
                 next_step="Run: undrift scan",
             )
+        self._healer.verified[finding.stack] = after
         left = next((f for f in after.report.findings if f.id == finding.id), None)
         if left and set(left.drift) & ({change.id for change in changes} or set(finding.drift)):
             raise UndriftError(

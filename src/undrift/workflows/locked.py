@@ -34,10 +34,24 @@ class Locked:
         await self.session.apply(self._file, self.rescue)
 
 
+def _rescue_prefix(stack: str) -> str:
+    return "errored-" + re.sub(r"[^\w@-]", "_", stack)
+
+
+def _push(rescue: Path) -> str:
+    return f"Before anything else, run in the stack: terraform state push {rescue}"
+
+
 @asynccontextmanager
 async def locked_session(project: Project, engines: Engines, stack: Stack) -> AsyncIterator[Locked]:
-    name = re.sub(r"[^\w@-]", "_", stack.name)
-    rescue = private_folder(project.root) / f"errored-{name}-{now():%Y%m%dT%H%M%S}.tfstate"
+    folder, prefix = private_folder(project.root), _rescue_prefix(stack.name)
+    # Writing on top of stale state would make the rescued one impossible to push.
+    if waiting := max(folder.glob(f"{prefix}-{'?' * 8}T{'?' * 6}.tfstate"), default=None):
+        raise UndriftError(
+            "an earlier apply left state that the backend would not take",
+            next_step=f"{_push(waiting)}\nThen delete that file.",
+        )
+    rescue = folder / f"{prefix}-{now():%Y%m%dT%H%M%S}.tfstate"
     async with engines.open(stack, plain=True) as session:
         try:
             with session.plan_file() as file:
@@ -52,7 +66,7 @@ async def _explained(error: EngineError, session: Session, rescue: Path) -> Undr
         return EngineError(
             "the change was applied, but the backend would not take the new state",
             detail=problem.what,
-            next_step=f"Before anything else, run in the stack: terraform state push {rescue}",
+            next_step=f"{_push(rescue)}\nThen delete that file.",
         )
     if "acquiring the state lock" in problem.what:
         holder = None

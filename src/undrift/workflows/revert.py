@@ -17,6 +17,12 @@ from undrift.policy.gate import Gate, Intent
 from undrift.policy.rules import names_path
 from undrift.workflows.assess import Assessment
 
+_APPLY_FIRST = "Apply that code through your pipeline first, then heal."
+_OUTPUTS = (
+    "If the output was edited, apply that first. If it is computed from this resource, "
+    "revert the change through your pipeline."
+)
+
 
 class Refusal(UndriftError):
     """Not an error: policy or the gate says no."""
@@ -74,9 +80,26 @@ class Revert:
                 "it would be replaced, and the code sets prevent_destroy",
                 next_step="Adopt the change, or lift prevent_destroy in the code first.",
             )
+        # The engine makes no targeted plan that leaves a move out.
+        if moved := next((r for r in seen.plan.resources.values() if r.moved_from), None):
+            raise Refusal(
+                f"the plan is not just this heal: it moves {moved.moved_from} to {moved.name}",
+                next_step=_APPLY_FIRST,
+            )
         self._intent = Intent(resource=resource, action=self.action, changes=judged)
         others = [change for change in (*outcome.changes, *outcome.ignored) if change not in judged]
         self._narrowing = overrides.narrowing(self._intent, others, seen.code, seen.knowledge)
+
+    def dependants(self) -> list[str]:
+        """What refers to the target, and so may go with it: a targeted plan restores none."""
+        address = self._resource.address
+        return [
+            name
+            for name, other in self._seen.plan.resources.items()
+            if other.live is not None
+            and (address.module_key, address.block) in self._seen.code.upstream(other.address)
+            and name != self._resource.name
+        ]
 
     async def preview(self, session: Session) -> Gated:
         async def plan() -> Planned:
@@ -111,9 +134,10 @@ class Revert:
                 next_step="Use --replace, or put it right by hand.",
             )
         if objections:
+            outputs = all(each.startswith("changes the output") for each in objections)
             raise Refusal(
                 f"the plan is not just this heal: it {'; it '.join(objections[:5])}",
-                next_step="Apply that code through your pipeline first, then heal.",
+                next_step=_OUTPUTS if outputs else _APPLY_FIRST,
             )
         normal = normaliser(seen.knowledge, resource.type)
         steps, signed = [], []

@@ -1,0 +1,106 @@
+"""Whole runs of heal, with a real engine. Files play the part of the cloud."""
+
+import json
+import sys
+
+import pytest
+
+from undrift.workflows.project import Project
+
+pytestmark = pytest.mark.lab
+
+SETTINGS = 'knowledge = ["files.toml"]\n[heal]\nmode = "auto"\n'
+
+
+@pytest.fixture
+def drifted(sandbox, tmp_path):
+    def make(more="", settings=""):
+        (tmp_path / "hook").touch()
+        main = f"""
+        resource "local_file" "a" {{
+          count    = 2
+          filename = "{tmp_path}/${{count.index}}"
+          content  = "managed"
+          provisioner "local-exec" {{ command = "{sys.executable} {tmp_path}/hook" }}
+        }}
+        """
+        knowledge = "[type.local_file]\nlocal = false\n[provider.local]\nids_carry_place = true\n"
+        files = {"undrift.toml": SETTINGS + settings, "files.toml": knowledge}
+        sandbox.write(files | {"main.tf": main, "more.tf": more})
+        sandbox.apply()
+        sandbox.commit()
+        for name in "01":
+            (tmp_path / name).unlink()
+        return sandbox
+
+    return make
+
+
+def heals(box, *words):
+    done = box.undrift("heal", *words, "--format", "json")
+    return done.returncode, json.loads(done.stdout)["heals"]
+
+
+def test_a_run_stops_at_its_cap_and_the_next_goes_on(drifted, tmp_path):
+    box = drifted(settings="max_per_run = 1\n")
+    assert box.undrift("approve", "local_file.a").returncode == 0
+    status, (first, second) = heals(box, "--unattended", "--apply")
+    assert (status, first["status"], second["status"]) == (2, "healed", "refused")
+    assert "max_per_run" in second["reason"]
+    assert sum((tmp_path / name).exists() for name in "01") == 1
+
+
+def test_no_approval_lifts_an_alert_rule(drifted, tmp_path):
+    box = drifted(settings='[[rule]]\naction = "alert"\nreason = "by hand only"\n')
+    assert box.undrift("approve", "local_file.a[0]").returncode == 0
+    _, (heal,) = heals(box, "local_file.a[0]", "--unattended", "--apply")
+    assert (heal["status"], heal["reason"]) == ("refused", "rule 1 only alerts: by hand only")
+    assert not (tmp_path / "0").exists()
+
+
+def test_a_dry_run_warns_of_flapping_and_a_pending_move_is_a_refusal(drifted):
+    box = drifted('resource "terraform_data" "old" {}\n')
+    box.undrift("scan")
+
+    def flap(tx):
+        for finding in tx.findings.current() * 3:
+            for event in ("heal started", "healed"):
+                tx.audit.add(event, "someone", finding, "")
+
+    with Project(box.root) as project:
+        project.ledger.write(flap)
+    assert "flapping: healed 3 times" in heals(box, "local_file.a[0]")[1][0]["reason"]
+
+    move = "moved {\nfrom = terraform_data.old\nto = terraform_data.new\n}\n"
+    box.write({"more.tf": 'resource "terraform_data" "new" {}\n' + move})
+    status, (heal,) = heals(box, "local_file.a[0]")
+    assert (status, heal["status"]) == (2, "refused")
+    assert "moves terraform_data.old to terraform_data.new" in heal["reason"]
+
+
+def test_state_that_the_backend_refuses_is_rescued_and_not_overwritten(drifted, cloud, tmp_path):
+    s3 = cloud.client("s3", "us-east-1")
+    s3.create_bucket(Bucket="h-rescue")
+    backend = 'bucket = "h-rescue"\nkey = "s"\nregion = "us-east-1"\nuse_path_style = true'
+    box = drifted(f'terraform {{\nbackend "s3" {{\n{backend}\n}}\n}}\n')
+    # Otherwise the re-created file leaves state as it was, and nothing is written.
+    box.undrift("refresh", "--apply")
+    stale = s3.get_object(Bucket="h-rescue", Key="s")["Body"].read()
+    box.undrift("approve", "local_file.a")
+    (tmp_path / "hook").write_text(
+        "import boto3\n"
+        f"s3 = boto3.client('s3', endpoint_url={s3.meta.endpoint_url!r})\n"
+        "s3.delete_object(Bucket='h-rescue', Key='s')\n"
+        "s3.delete_bucket(Bucket='h-rescue')\n"
+    )
+    status, (heal,) = heals(box, "local_file.a[0]", "--apply")
+    assert "state push" in (heal["next_step"] or ""), heal["reason"]
+    (rescued,) = (box.root / ".undrift").glob("errored-*.tfstate")
+    assert (status, f"state push {rescued}" in heal["next_step"]) == (1, True)
+    assert f"{tmp_path}/0" in rescued.read_text()
+
+    s3.create_bucket(Bucket="h-rescue")
+    s3.put_object(Bucket="h-rescue", Key="s", Body=stale)
+    status, (heal,) = heals(box, "local_file.a[1]", "--apply")
+    assert (status, str(rescued) in heal["next_step"]) == (1, True)
+    assert not (tmp_path / "1").exists()
