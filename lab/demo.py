@@ -19,6 +19,7 @@ TO_TRY = """\
   undrift show                      # each finding's decision, and the rule behind it
   undrift heal aws_security_group.db            # then again with --apply
   undrift heal aws_instance.worker --apply      # refused until it is approved
+  undrift adopt aws_instance.worker             # or keep it: a diff that a plan proves
   undrift history
   undrift scan --plain              # the same findings, without the relay
   terraform -chdir=envs/network init && terraform -chdir=envs/network plan   # "No changes"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from undrift.version import __version__
 
 if TYPE_CHECKING:
+    from undrift.model.edits import EditReport as EditReport
     from undrift.model.errors import Problem as Problem
     from undrift.model.errors import UndriftError as UndriftError
     from undrift.model.healing import GuardReport as GuardReport
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from undrift.model.report import Report as Report
     from undrift.model.report import StackReport as StackReport
     from undrift.reports import render as render
+    from undrift.workflows.adopt import adopt as adopt
+    from undrift.workflows.adopt import ignore as ignore
     from undrift.workflows.controls import ack as ack
     from undrift.workflows.controls import forget as forget
     from undrift.workflows.controls import freeze as freeze
@@ -34,6 +37,7 @@ if TYPE_CHECKING:
 # Each name loads when it is first used, so that the CLI starts quickly.
 _HOMES = {
     "Change": "model.report",
+    "EditReport": "model.edits",
     "Finding": "model.report",
     "GuardReport": "model.healing",
     "HealReport": "model.healing",
@@ -44,12 +48,14 @@ _HOMES = {
     "StackReport": "model.report",
     "UndriftError": "model.errors",
     "ack": "workflows.controls",
+    "adopt": "workflows.adopt",
     "approve": "workflows.heal",
     "forget": "workflows.controls",
     "freeze": "workflows.controls",
     "guard": "workflows.guard",
     "heal": "workflows.heal",
     "history": "workflows.show",
+    "ignore": "workflows.adopt",
     "refresh": "workflows.refresh",
     "render": "reports",
     "scan": "workflows.scan",

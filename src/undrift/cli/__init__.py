@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from undrift.cli import heal, ledger, scan
+from undrift.cli import edit, heal, ledger, scan
 from undrift.cli.output import Finished, complain
 from undrift.version import __version__
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 for command in (
     *(scan.scan, ledger.show, ledger.history),
     *(heal.heal, heal.approve, ledger.ack, ledger.freeze, ledger.thaw),
+    *(edit.adopt, edit.ignore),
     *(heal.refresh, heal.guard, ledger.forget, scan.schema),
 ):
     app.command()(command)

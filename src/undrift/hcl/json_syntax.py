@@ -105,3 +105,14 @@ def _expression(node: Expression, *, templates: bool) -> Expression:
         case Object(items=pairs):
             return Object(node.span, tuple((read(key), read(value)) for key, value in pairs))
     return node
+
+
+def read_value(data: bytes, span: tuple[int, int], *, templates: bool) -> Expression | None:
+    """The JSON value in that part of a file, with the file's positions. None if it is not JSON."""
+    start = span[0] + len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8, span[0])
+    try:
+        json.loads(data[start : span[1]].decode())
+        tokens = _TOKEN.finditer(data, start, span[1])
+        return _expression(_value(next(tokens), tokens), templates=templates)
+    except (ValueError, RecursionError):
+        return None

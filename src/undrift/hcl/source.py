@@ -45,6 +45,10 @@ def read_source(modules: Mapping[str, ModuleFolder], *, tofu: bool) -> Source:
 
 
 def read_local_source(folder: Path, root: Path, *, tofu: bool = True) -> Source:
+    return read_source(local_modules(folder, root, tofu=tofu), tofu=tofu)
+
+
+def local_modules(folder: Path, root: Path, *, tofu: bool = True) -> dict[str, ModuleFolder]:
     """Without an engine: follows local calls, and others as far as an earlier init fetched them."""
     installed = _installed(folder)
     label = Path(os.path.relpath(folder, root)).as_posix()
@@ -66,7 +70,7 @@ def read_local_source(folder: Path, root: Path, *, tofu: bool = True) -> Source:
                 continue
             yield from follow(child_key, child, callers | {real})
 
-    return read_source(dict(follow("", ModuleFolder(folder, label), frozenset())), tofu=tofu)
+    return dict(follow("", ModuleFolder(folder, label), frozenset()))
 
 
 def public_source(source: str) -> str:

@@ -10,7 +10,7 @@ from undrift.ledger.controls import Attempt, Controls, Lease
 from undrift.ledger.findings import Findings
 from undrift.ledger.rows import put
 from undrift.ledger.stacks import Stacks
-from undrift.model.records import Acknowledgement, Approval, Freeze, Proposal
+from undrift.model.records import Acknowledgement, Approval, Freeze, Proposal, Wish
 
 
 class Transaction:
@@ -24,6 +24,8 @@ class Transaction:
         self.proposals = Controls(sql, "proposal", Proposal)
         self.attempts = Controls(sql, "attempt", Attempt)
         """The heal under way in each stack. One whose lease has lapsed was cut short."""
+        self.wishes = Controls(sql, "wish", Wish)
+        """What each finding has in its stack's pull request."""
         self.freezes = Controls(sql, "freeze", Freeze)
         self.leases = Controls(sql, "lease", Lease)
 

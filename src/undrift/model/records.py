@@ -1,7 +1,7 @@
 """What undrift remembers, and what people have decided."""
 
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -53,6 +53,13 @@ class Approval(Struct, frozen=True, kw_only=True):
     reason: str
     until: datetime
     proposal: Proposal
+
+
+class Wish(Struct, frozen=True):
+    """What is to be written into the code for a finding."""
+
+    verb: Literal["adopt", "ignore"] = "adopt"
+    attributes: tuple[str, ...] = ()
 
 
 class Event(Struct, frozen=True, kw_only=True):

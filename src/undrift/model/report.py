@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
+from undrift.model.context import Actor, Cost, Origin, Ticket
 from undrift.model.errors import Problem
 from undrift.model.records import Acknowledgement
 
@@ -76,7 +77,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     category: Category
     severity: Severity
     summary: str
-    actor: None = None
+    actor: Actor | None = None
     changes: tuple[Change, ...] = ()
     next_apply: NextApply | None = None
     file: str | None = None
@@ -91,6 +92,20 @@ class Finding(Struct, frozen=True, kw_only=True):
     first_seen: datetime | None = None
     changed_at: datetime | None = None
     closed_at: datetime | None = None
+    agreed_at: datetime | None = None
+    """The last scan before this change, where there was one: the change came after it."""
+    account: str | None = None
+    region: str | None = None
+    names: tuple[str, ...] = ()
+    """What the cloud may call the resource: its id, ARN and name."""
+    actor_note: str | None = None
+    """Why there is no actor, or what else the audit logs say."""
+    origin: Origin | None = None
+    ticket: Ticket | None = None
+    ticket_note: str | None = None
+    """Set once tickets were looked for and none was found: "no ticket", or why that is unknown."""
+    cost: Cost | None = None
+    pull_request: str | None = None
 
     @property
     def drift(self) -> tuple[str, ...]:

@@ -8,18 +8,9 @@ from undrift.model.report import Finding
 from undrift.model.text import count, printable
 from undrift.reports import markdown
 from undrift.reports.layout import Style, value_rows
-from undrift.reports.text import commands, finding_lines
+from undrift.reports.text import commands, finding_lines, indented, status, unseen_lines
 
 _VERBS = {"update": "revert", "create": "re-create", "replace": "replace"}
-_TONES = {"healed": "clean", "approved": "clean", "recorded": "clean", "current": "clean"}
-
-
-def _status(status: str, style: Style) -> str:
-    return style.paint(status, _TONES.get(status, "failed" if status == "failed" else "drifted"))
-
-
-def _indented(text: str | None) -> Iterator[str]:
-    return (f"  {printable(line)}" for line in (text or "").splitlines())
 
 
 def _steps(steps: Iterable[Step], labels: tuple[str, str], style: Style) -> Iterator[str]:
@@ -35,27 +26,23 @@ def _steps(steps: Iterable[Step], labels: tuple[str, str], style: Style) -> Iter
 def _heal(heal: Heal, style: Style) -> Iterator[str]:
     finding = heal.finding
     name = style.paint(printable(f"{finding.stack}:{finding.address}"), "bold")
-    yield f"{name}  {_status(heal.status, style)}  {style.paint(finding.id[:8], 'dim')}"
+    yield f"{name}  {status(heal.status, style)}  {style.paint(finding.id[:8], 'dim')}"
     if heal.digest:
         yield f"  {_VERBS[heal.action or 'update']}:"
         yield from _steps(heal.steps, ("now", "after"), style)
         if finding.knock_on and heal.action != "update":
-            yield from _indented(f"Still to apply afterwards: {', '.join(finding.knock_on)}")
+            yield from indented(f"Still to apply afterwards: {', '.join(finding.knock_on)}")
     else:
-        yield from _indented(finding.summary)
+        yield from indented(finding.summary)
     needs = "; it needs an approval" if heal.status == "planned" and heal.needs_approval else ""
-    yield from _indented(heal.reason + needs)
-    yield from _indented(heal.next_step)
+    yield from indented(heal.reason + needs)
+    yield from indented(heal.next_step)
     yield ""
 
 
 def heals(report: HealReport, style: Style) -> str:
     lines = [line for heal in report.heals for line in _heal(heal, style)]
-    for stack in report.unseen:
-        lines.append(
-            f"{style.paint(printable(stack.name), 'bold')}  {_status(stack.status, style)}"
-        )
-        lines += [*_indented(stack.error or "\n".join(stack.notes)), ""]
+    lines += unseen_lines(report.unseen, style)
     lines += map(printable, report.notes)
     waiting = [heal for heal in report.heals if heal.status in ("planned", "approved")]
     rows = []
@@ -66,7 +53,7 @@ def heals(report: HealReport, style: Style) -> str:
         rows.append((" ".join(["undrift heal", id, *heal.options, "--apply"]), "do it"))
     if len(report.heals) > 1:
         tally = Counter(heal.status for heal in report.heals)
-        parts = ", ".join(f"{number} {status}" for status, number in tally.items())
+        parts = ", ".join(f"{number} {word}" for word, number in tally.items())
         lines.append(f"{count(len(report.heals), 'finding')}: {parts}.")
     if waiting:
         lines += ["Nothing was changed.", *commands(rows, style)]
@@ -79,11 +66,11 @@ def refreshes(report: RefreshReport, style: Style) -> str:
     lines = []
     for stack in report.stacks:
         lines.append(
-            f"{style.paint(printable(stack.stack), 'bold')}  {_status(stack.status, style)}"
+            f"{style.paint(printable(stack.stack), 'bold')}  {status(stack.status, style)}"
         )
-        lines += _indented(stack.reason)
+        lines += indented(stack.reason)
         for address, steps in stack.resources.items():
-            lines += [*_indented(address), *_steps(steps, ("state", "cloud"), style)]
+            lines += [*indented(address), *_steps(steps, ("state", "cloud"), style)]
         lines += (f"  {printable(name)} leaves state: it is gone" for name in stack.forgotten)
         lines += (f"  output {printable(name)} takes its new value" for name in stack.outputs)
     if any(stack.status == "planned" for stack in report.stacks):

@@ -107,6 +107,7 @@ def commands_for(finding: Finding) -> Iterator[tuple[str, str]]:
         return
     if finding.decision and finding.decision.tier:
         yield f"undrift heal {id}", "show how it would be reverted"
+    yield f"undrift adopt {id}", "show how the code would take it in"
     yield f'undrift ack {id} --until 1d --reason "…"', "keep it for now"
 
 

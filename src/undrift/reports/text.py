@@ -1,6 +1,6 @@
 """The report for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from undrift.model.errors import Problem
 from undrift.model.records import stamp
@@ -85,3 +85,19 @@ def change_lines(change: Change, style: Style) -> Iterator[str]:
     yield f"{_INDENT}{printable(change.path)} {style.paint(f'({label})', 'dim')}"
     for sign, text in diff(change):
         yield f"{_INDENT}  {style.paint(f'{sign} {printable(text)}', sign)}"
+
+
+def status(word: str, style: Style) -> str:
+    """The outcome of an action."""
+    waiting = word in ("planned", "refused", "busy")
+    return style.paint(word, "failed" if word == "failed" else "drifted" if waiting else "clean")
+
+
+def indented(text: str | None) -> Iterator[str]:
+    return (f"  {printable(line)}" for line in (text or "").splitlines())
+
+
+def unseen_lines(stacks: Iterable[StackReport], style: Style) -> Iterator[str]:
+    for stack in stacks:
+        yield f"{style.paint(printable(stack.name), 'bold')}  {status(stack.status, style)}"
+        yield from (*indented(stack.error or "\n".join(stack.notes)), "")

@@ -99,6 +99,11 @@ class Type(_Table, frozen=True, kw_only=True):
     watch: tuple[Watch, ...] = ()
     danger: tuple[Danger, ...] = ()
     mirror: dict[str, Mirror] = {}
+    import_id: str = ""
+    """For a manager: how to import a member as this type. {a|b} is the first attribute that is
+    set; {parent} is the parent's id, and {source} and {rule} a firewall rule's source and id."""
+    renames: dict[str, str] = {}
+    """For a manager: a member's field → its own attribute, where the names differ."""
 
 
 class Provider(_Table, frozen=True, kw_only=True):

@@ -1,0 +1,56 @@
+"""adopt and ignore."""
+
+from typing import Annotated
+
+from typer import Option
+
+import undrift
+from undrift.cli import options
+from undrift.cli.output import Brief
+
+PullRequest = Annotated[bool, Option("--pr", help="Propose it as a pull request.")]
+
+
+def adopt(
+    selectors: options.Selectors = None,
+    attribute: options.Attributes = None,
+    apply: options.Apply = False,
+    pr: PullRequest = False,
+    engine: options.Engine = None,
+    format: options.BriefFormat = "text",
+) -> None:
+    """Write the cloud's change into the code. A diff unless --apply or --pr."""
+    from undrift.cli.progress import progress
+    from undrift.reports.edits import edits
+
+    out = Brief(format)
+    with progress() as show:
+        report = undrift.adopt(
+            *selectors or (),
+            attributes=attribute or (),
+            apply=apply,
+            pr=pr,
+            engine=engine,
+            progress=show,
+        )
+    out.finish(report, edits, report.exit_status())
+
+
+def ignore(
+    selector: options.Selector,
+    attribute: options.Attributes = None,
+    apply: options.Apply = False,
+    pr: PullRequest = False,
+    engine: options.Engine = None,
+    format: options.BriefFormat = "text",
+) -> None:
+    """Leave an attribute to the cloud, with ignore_changes. A diff unless --apply or --pr."""
+    from undrift.cli.progress import progress
+    from undrift.reports.edits import edits
+
+    out = Brief(format)
+    with progress() as show:
+        report = undrift.ignore(
+            selector, attributes=attribute or (), apply=apply, pr=pr, engine=engine, progress=show
+        )
+    out.finish(report, edits, report.exit_status())

@@ -1,0 +1,1 @@
+"""Writes values back into the code, by byte range: every other byte stays."""

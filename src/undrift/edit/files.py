@@ -1,0 +1,81 @@
+"""Edited files: formatted as they were, shown as a diff, and saved."""
+
+import codecs
+import difflib
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from undrift.edit.splices import Splice, spliced
+from undrift.model.errors import UndriftError
+from undrift.model.text import decode, printable
+
+
+@dataclass(frozen=True)
+class Edited:
+    path: Path
+    label: str
+    before: bytes
+    after: bytes
+
+
+def edited(splices: Iterable[Splice], engine: str, env: Mapping[str, str]) -> list[Edited]:
+    splices = list(splices)
+    files = {splice.file.path: splice.file for splice in splices}
+    found = []
+    for path, after in sorted(spliced(splices).items()):
+        before = files[path].data
+        # Only a file that was formatted is formatted again, so that nothing else in it moves.
+        if path.suffix in (".tf", ".tofu", ".tfvars", ".hcl"):
+            tidy = _formatted(before, engine, path.parent, env) == before
+            after = _formatted(after, engine, path.parent, env) if tidy else after
+        if after != before:
+            found.append(Edited(path, files[path].label, before, after))
+    return found
+
+
+def _formatted(data: bytes, engine: str, folder: Path, env: Mapping[str, str]) -> bytes:
+    text = data.removeprefix(codecs.BOM_UTF8)
+    done = subprocess.run(
+        [engine, "fmt", "-"], input=text, cwd=folder, env=env, capture_output=True
+    )
+    return data[: len(data) - len(text)] + done.stdout if done.returncode == 0 else data
+
+
+def diff(files: Iterable[Edited], mask: Callable[[str], str]) -> str:
+    """Unified. A secret on a line nearby is masked."""
+    lines: list[str] = []
+    for file in files:
+        old, new = (
+            [f"{line}\n" for line in mask(decode(data, file.label)).removesuffix("\n").split("\n")]
+            if data
+            else []
+            for data in (file.before, file.after)
+        )
+        source = f"a/{file.label}" if file.before else "/dev/null"
+        lines += difflib.unified_diff(old, new, source, f"b/{file.label}")
+    return "".join(
+        "\t".join(map(printable, line.rstrip("\r\n").split("\t"))) + "\n" for line in lines
+    )
+
+
+def save(files: Iterable[Edited]) -> None:
+    """All or none, as far as a check beforehand can tell; and never half a file."""
+    files = list(files)
+    for file in files:
+        if (file.path.read_bytes() if file.path.exists() else b"") != file.before:
+            raise UndriftError("changed meanwhile", where=file.label, next_step="Run it again.")
+        if not os.access(file.path.parent, os.W_OK):
+            raise UndriftError("cannot be written", where=file.label, next_step="Use --pr instead.")
+    for file in files:
+        descriptor, draft = tempfile.mkstemp(prefix=".undrift-", dir=file.path.parent)
+        try:
+            with open(descriptor, "wb") as stream:
+                stream.write(file.after)
+            os.chmod(draft, file.path.stat().st_mode if file.path.exists() else 0o644)
+            os.replace(draft, file.path)
+        finally:
+            Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,156 @@
+"""A member added by hand becomes a resource of its own, with its import block."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec import structs
+
+from undrift.drift.firewall import AWS_SOURCES
+from undrift.drift.knowledge import Knowledge
+from undrift.drift.knowledge.tables import Manager, Mirror
+from undrift.drift.plan import Plan, Resource
+from undrift.drift.values import listed
+from undrift.drift.verdicts import Judged
+from undrift.edit import layout
+from undrift.edit.rewrite import fresh
+from undrift.edit.splices import Expr, File, Splice, Untraceable, statements
+from undrift.edit.stack import StackCode
+from undrift.model.address import Address
+
+
+@dataclass(frozen=True)
+class NewResource:
+    type: str
+    name: str
+    values: dict[str, Any]
+    import_id: str
+
+
+def manager_for(plan: Plan, knowledge: Knowledge, parent: Resource, name: str) -> Manager | None:
+    """The type that this stack uses for such members. None: it writes them inline."""
+    mirror = knowledge.type(parent.type).mirror[name]
+    writable = [m for m in mirror.managers if knowledge.type(m.type).import_id]
+    used = [item.type for item in plan.resources.values()]
+    if own := [manager for manager in writable if manager.type in used]:
+        return max(own, key=lambda manager: used.count(manager.type))
+    return writable[-1] if writable else None
+
+
+def as_resource(
+    parent: Resource,
+    change: Judged,
+    manager: Manager,
+    knowledge: Knowledge,
+    rule_ids: Mapping[str, str],
+) -> NewResource:
+    """`rule_ids` are for security group rules, whose own ids no plan shows."""
+    mirror = knowledge.type(parent.type).mirror[str(change.steps[0])]
+    member = change.live if isinstance(change.live, dict) else {"value": change.live}
+    facts, owner = knowledge.type(manager.type), parent.known
+    values = {
+        own: owner[name]
+        for own, name in zip(manager.parent, manager.by or mirror.parent, strict=True)
+    }
+    values |= manager.when
+    for field, value in fresh(member).items():
+        own = manager.fields.get(field) or facts.renames.get(field, field)
+        if field == "self" and own not in manager.fields.values():
+            own, value = manager.fields["security_groups"], owner["id"]
+        values[own] = (
+            value[0]
+            if field in AWS_SOURCES and isinstance(value, list) and not own.endswith("s")
+            else value
+        )
+    if values.get("ip_protocol") == "-1":
+        del values["from_port"], values["to_port"]
+    source = next((listed(member[f])[0] for f in AWS_SOURCES if member.get(f)), "self")
+    known = {
+        "parent": owner["id"],
+        "source": source,
+        "rule": rule_ids.get(rule_key(mirror, member)),
+    }
+    words = known | {k: str(v).lower() if isinstance(v, bool) else v for k, v in values.items()}
+
+    def filled(found: re.Match[str]) -> str:
+        choices = [words[name] for name in found[1].split("|") if words.get(name) is not None]
+        if not choices:
+            raise Untraceable(f"cannot be imported as {manager.type}: its id is not known")
+        return str(choices[0])
+
+    label = [
+        member.get(name) for name in mirror.key if name not in AWS_SOURCES and member.get(name)
+    ]
+    text = "_".join(
+        dict.fromkeys(
+            str(part).rpartition("/")[2 if "arn:" in str(part) else 0] or str(part)
+            for part in label
+        )
+    )
+    name = re.sub(r"[^a-z0-9]+", "_", f"{parent.address.name}_{text}".lower()).strip("_")
+    return NewResource(manager.type, name, values, re.sub(r"\{([\w|]+)\}", filled, facts.import_id))
+
+
+def rule_key(mirror: Mirror, member: Mapping[str, Any]) -> str:
+    return str([member.get(name) or None for name in mirror.key])
+
+
+def write(
+    code: StackCode, parent: Resource, new: list[NewResource], *, in_root: bool
+) -> list[Splice]:
+    """Beside the parent, with references to it; or in the root, with its id."""
+    address = parent.address
+    in_root = in_root and bool(address.modules)
+    module = code.root if in_root else code.module(address)
+    block = code.resource(address)
+    outermost = code.root.block("module", address.modules[0][0]) if address.modules else block
+    home = outermost if in_root else block
+    own = str(structs.replace(address, modules=()))
+    references = {
+        parent.known[n]: Expr(f"{own}.{n}")
+        for n in ("resource_group_name", "id", "name")
+        if parent.known.get(n)
+    }
+    taken = {key[1:] for key in module.merged.declarations if key[0] == "resource"}
+    resources, imports = [], []
+    for item in new:
+        name = next(
+            n
+            for n in (item.name, *(f"{item.name}_{i}" for i in range(2, 999)))
+            if (item.type, n) not in taken
+        )
+        taken.add((item.type, name))
+        values = {
+            k: references.get(v, v) if isinstance(v, str) and k != "name" and not in_root else v
+            for k, v in item.values.items()
+        }
+        if (provider := block.body.arguments.get("provider")) and not in_root:
+            values = {
+                "provider": Expr(block.file_of(provider).text(provider.expression.span).strip('"'))
+            } | values
+        target = Address(item.type, name, modules=() if in_root else address.modules)
+        resources.append(f'\nresource "{item.type}" "{name}" {{\n{statements(values, "  ")}}}\n')
+        imports.append(import_block(str(target), item.import_id))
+    if home is outermost:
+        text = "".join(part for both in zip(resources, imports, strict=True) for part in both)
+        return [beside(home.file, home.section.span[1], text)]
+    return [
+        beside(home.file, home.section.span[1], "".join(resources)),
+        beside(outermost.file, outermost.section.span[1], "".join(imports)),
+    ]
+
+
+def import_block(address: str, id: str) -> str:
+    return f"\nimport {{\n{statements({'to': Expr(address), 'id': id}, '  ')}}}\n"
+
+
+def beside(file: File, offset: int, text: str) -> Splice:
+    if not file.json:
+        return layout.append(file, text, offset)
+    path = file.path.with_name("adopted.tf")
+    label = f"{file.label.removesuffix(file.path.name)}{path.name}"
+    native = File(
+        path, label, path.read_bytes() if path.exists() else b"", downloaded=file.downloaded
+    )
+    return layout.append(native, text if native.data else text.lstrip("\n"))

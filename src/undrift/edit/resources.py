@@ -1,0 +1,190 @@
+"""Edits to one resource block: take in the cloud's values, ignore them, or remove the block."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+from undrift.drift import mirrors
+from undrift.drift.firewall import AWS_SOURCES
+from undrift.drift.knowledge.tables import Mirror, Type
+from undrift.drift.plan import Resource
+from undrift.drift.values import LABEL_MAPS, Steps, at
+from undrift.drift.verdicts import Judged
+from undrift.edit import layout
+from undrift.edit.rewrite import Rewriter, alike, fresh, locate, pair
+from undrift.edit.scope import evaluate, follow, members
+from undrift.edit.splices import Expr, Splice, Untraceable, is_blocks
+from undrift.edit.stack import Module, Written
+from undrift.hcl import expressions
+from undrift.hcl.references import body_references
+from undrift.hcl.write import traversal
+
+
+def adopt(
+    block: Written, resource: Resource, changes: Sequence[Judged], facts: Type, rewriter: Rewriter
+) -> list[Splice]:
+    live, names = resource.live or {}, {str(change.steps[0]) for change in changes}
+    old = deepcopy({name: (resource.declared or {}).get(name) for name in names})
+    for change in (change for change in changes if change.verdict == "unenforced"):
+        # The plan shows these as declared, though the code says nothing.
+        if change.member:
+            old[str(change.steps[0])] = []
+        else:
+            _set(old, live, change.steps, change.recorded)
+    new = deepcopy(old)
+    for change in changes:
+        name = str(change.steps[0])
+        mirror = facts.mirror.get(name)
+        if not change.member:
+            _set(new, live, change.steps, change.live)
+        elif mirror and mirror.shape:
+            new[name] = _rules(new[name] or [], change, mirror, live)
+        else:
+            before = _place(new, live, change.steps)[change.steps[-1]] or []
+            kept = [m for m in before if change.declared is None or not alike(m, change.declared)]
+            _set(new, live, change.steps, kept + [change.live] * (change.live is not None))
+    return _body(block, old, new, rewriter)
+
+
+def _place(values: Any, live: Any, steps: Steps) -> Any:
+    """The container of a path's last step. Its indexes are the cloud's, not the code's."""
+    for depth, step in enumerate(steps[:-1]):
+        if isinstance(step, int):
+            step = locate(values, [at(live, steps[: depth + 1])]).get(0, min(step, len(values) - 1))
+        elif not isinstance(values.get(step), dict | list):
+            values[step] = [{}] if isinstance(steps[depth + 1], int) else {}
+        values = values[step]
+    values.setdefault(steps[-1], None)
+    return values
+
+
+def _set(values: Any, live: Any, steps: Steps, value: Any) -> None:
+    container = _place(values, live, steps)
+    container[steps[-1]] = value
+    if value is None and len(steps) > 1:
+        del container[steps[-1]]
+
+
+def _rules(rules: list[Any], change: Judged, mirror: Mirror, live: Any) -> list[Any]:
+    """Security group rules are judged one source at a time, but written in groups."""
+    if change.declared:
+        (identity,) = mirrors.members(mirror, [change.declared], live)
+        for rule in (rule for rule in rules if identity in mirrors.members(mirror, [rule], live)):
+            rule["self"] = bool(rule.get("self")) and "self" not in change.declared
+            for field in (field for field in AWS_SOURCES if field in change.declared):
+                rule[field] = [s for s in rule[field] if s not in change.declared[field]]
+    if added := change.live:
+        same = ("protocol", "from_port", "to_port", "description")
+        group = next((r for r in rules if all(alike(r.get(n), added.get(n)) for n in same)), None)
+        if group is None:
+            group = {name: added[name] or ("" if name == "description" else 0) for name in same}
+            rules = [*rules, group]
+        for field in AWS_SOURCES:
+            group[field] = [*(group.get(field) or []), *added.get(field, [])]
+        group["self"] = bool(group.get("self") or added.get("self"))
+    return [rule for rule in rules if mirrors.members(mirror, [rule], live)]
+
+
+def _body(
+    block: Written, old: dict[str, Any], new: dict[str, Any], rewriter: Rewriter
+) -> list[Splice]:
+    splices: list[Splice] = []
+    added: dict[str, Any] = {}
+    for name in {**new, **old}:
+        before: Any = old.get(name)
+        after: Any = new.get(name)
+        if before == after or (name not in LABEL_MAPS and not (before or after)):
+            continue
+        if name in block.body.arguments:
+            splices += rewriter.value(block.node(block.body.arguments[name]), before, after)
+        elif any(section.sets == name for section in block.body.blocks):
+            more, came = _blocks(block, name, before or [], after or [], rewriter)
+            splices += more
+            added |= {name: fresh(came)} if came else {}
+        elif is_blocks(after) and is_blocks(before) and len(before) == len(after) == 1:
+            # The cloud filled this block in, so only what moved in it is written.
+            added[name] = [{k: v for k, v in after[0].items() if v != before[0].get(k)}]
+        elif after is not None:
+            added[name] = fresh(after) if is_blocks(after) and not rewriter.narrow else after
+    blocks = not rewriter.narrow or any(section.sets in added for section in block.body.blocks)
+    return splices + layout.add_statements(block.file, block.section, added, blocks=blocks)
+
+
+def _blocks(
+    block: Written, name: str, old: list[Any], new: list[Any], rewriter: Rewriter
+) -> tuple[list[Splice], list[Any]]:
+    changed, went, came = pair(old, new)
+    nested = [block.nested(section) for section in block.body.each(name)]
+    written = [
+        {k: evaluate(each.node(a)) for k, a in each.body.arguments.items()} for each in nested
+    ]
+    places = {0: 0} if len(written) == len(old) == 1 else locate(written, old)
+    if not {*changed, *went} <= places.keys():
+        where = block.file.where(next(s for s in block.body.blocks if s.sets == name).span[0])
+        raise Untraceable(f"comes from a dynamic {name} block", where=where)
+    splices = [
+        s for i, item in changed.items() for s in _body(nested[places[i]], old[i], item, rewriter)
+    ]
+    gone = (nested[places[i]] for i in went)
+    return splices + [layout.remove_block(each.file, each.section.span) for each in gone], came
+
+
+def ignore(block: Written, paths: Sequence[Steps]) -> list[Splice]:
+    """Add to lifecycle.ignore_changes, beside what is there."""
+    texts = [traversal(path, LABEL_MAPS) for path in paths]
+    section = next(block.body.each("lifecycle"), None)
+    lifecycle = block.nested(section) if section else None
+    file = lifecycle.file if lifecycle else block.file
+    value = texts if file.json else Expr(f"[{', '.join(texts)}]")
+    if lifecycle is None:
+        settings = {"ignore_changes": value}
+        return layout.add_statements(
+            file, block.section, {"lifecycle": settings if file.json else [settings]}
+        )
+    argument = lifecycle.body.arguments.get("ignore_changes")
+    if argument is None:
+        return layout.add_statements(file, lifecycle.section, {"ignore_changes": value})
+    listed = argument.expression
+    if not isinstance(listed, expressions.Sequence):
+        raise lifecycle.node(argument).untraceable()
+
+    def item(text: str) -> layout.Item:
+        return lambda _: file.value(text) if file.json else text
+
+    return layout.edit_items(
+        file, listed.span, [i.span for i in listed.items], (), [*map(item, texts)]
+    )
+
+
+def remove(module: Module, block: Written, resource: Resource) -> list[Splice]:
+    """A resource that was deleted on purpose: its block, or its entry in for_each."""
+    address, where = resource.address, block.file.where(block.section.span[0])
+    if block.scope.for_each:
+        return _remove_entry(block)
+    if address.key is not None:
+        raise Untraceable("is one of a count, and removing it would renumber the rest", where=where)
+    if users := [
+        ".".join((section.kind, *section.labels)).removeprefix("resource.")
+        for document in module.merged.documents.values()
+        for section in document.body.blocks
+        if address.block in body_references(section.body) and section is not block.section
+    ]:
+        raise Untraceable(f"is still referred to by {', '.join(users)}", where=where)
+    if not block.file.json:
+        return [layout.remove_block(block.file, block.section.span)]
+    return layout.remove_json_block(block.file, block.section.span)
+
+
+def _remove_entry(block: Written) -> list[Splice]:
+    assert block.scope.for_each
+    each, key = follow(block.scope.for_each), str(block.scope.key)
+    written = each.expression
+    if isinstance(written, expressions.Object):
+        spans, keys = layout.entry_spans(written), [name for name, _ in members(each)]
+    elif isinstance(written, expressions.Sequence):
+        spans, keys = [item.span for item in written.items], evaluate(each)
+    else:
+        raise each.untraceable()
+    if key not in keys:
+        raise each.untraceable()
+    return layout.edit_items(each.file, written.span, spans, [keys.index(key)], ())

@@ -1,0 +1,191 @@
+"""Follows an expression to where its value is written."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from undrift.edit.splices import File, Splice, Untraceable
+from undrift.hcl.expressions import (
+    UNKNOWN,
+    Access,
+    Call,
+    Compound,
+    Conditional,
+    Expression,
+    For,
+    Literal,
+    Object,
+    Reference,
+    Sequence,
+    step_name,
+)
+from undrift.model.address import Key
+
+_TRANSPARENT = {"tolist", "toset", "tomap", "tostring", "tonumber", "tobool", "sort", "distinct"}
+_TRANSPARENT |= {"compact", "sensitive", "nonsensitive", "trimspace", "chomp"}
+_FOLDERS = re.compile(r"\$\{(path\.module|path\.root|get_terragrunt_dir\(\))\}")
+_LONGEST_WAY = 200
+
+
+@dataclass(frozen=True)
+class Scope:
+    folder: Path
+    root_folder: Path
+    repository: Path
+    named: Callable[[str, str], Node] = field(repr=False)
+    """The value of ("var", name) or ("local", name)."""
+    key: Key = None
+    for_each: Node | None = None
+    bound: Mapping[str, Node] = field(default_factory=dict)
+    """The names that a for expression brings."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """An expression in its place."""
+
+    expression: Expression
+    file: File
+    scope: Scope
+    override: Callable[[Any], list[Splice]] | None = None
+    """For a default: gives this one caller a value of its own."""
+    fixed: bool = False
+    """Known, but written nowhere, as an instance's key is."""
+
+    def at(self, expression: Expression) -> Node:
+        return Node(expression, self.file, self.scope)
+
+    def known(self, value: Key) -> Node:
+        return Node(Literal(self.expression.span, value), self.file, self.scope, fixed=True)
+
+    def untraceable(self, why: str = "") -> Untraceable:
+        text = " ".join(self.file.text(self.expression.span).split())
+        what = f"comes from {text if len(text) <= 200 else 'a long expression'}"
+        return Untraceable(
+            f"{what}, {why or 'which is computed'}", where=self.file.where(self.expression.span[0])
+        )
+
+
+def follow(node: Node) -> Node:
+    """Through references and conversions, to the expression that makes the value."""
+    for _ in range(_LONGEST_WAY):
+        if (nearer := _step(node)) is None:
+            return node
+        node = nearer
+    raise node.untraceable("which refers to itself")
+
+
+def _step(node: Node) -> Node | None:
+    scope = node.scope
+    match node.expression:
+        case Reference(name=name, steps=steps) if name in scope.bound:
+            return _descend(scope.bound[name], steps, node)
+        case Reference(name="var" | "local" as kind, steps=(str(name), *steps)):
+            return _descend(scope.named(kind, name), steps, node)
+        case Reference(name="each", steps=("key",)) | Reference(name="count", steps=("index",)):
+            return node.known(scope.key)
+        case Reference(name="each", steps=("value", *steps)) if scope.for_each:
+            if isinstance(follow(scope.for_each).expression, Sequence):
+                return node.known(scope.key)
+            return _descend(scope.for_each, [str(scope.key), *steps], node)
+        case Access(source=source, steps=steps):
+            return _descend(node.at(source), steps, node)
+        case Call(name=name, arguments=(only,)) if name in _TRANSPARENT:
+            return node.at(only)
+        case Call(name="lookup", arguments=(table, name, *default)):
+            found = member(node.at(table), evaluate(node.at(name)))
+            return found or (node.at(default[0]) if default else None)
+        case Call(name="try" | "coalesce" as name, arguments=choices):
+            for choice in map(node.at, choices):
+                try:
+                    if name == "try" or evaluate(follow(choice)) not in (None, ""):
+                        return follow(choice)
+                except Untraceable:
+                    continue
+        case Conditional(condition=condition, yes=yes, no=no):
+            if isinstance(truth := evaluate(node.at(condition)), bool):
+                return node.at(yes if truth else no)
+    return None
+
+
+def _descend(start: Node, steps: Any, asker: Node) -> Node:
+    for step in steps:
+        found = member(start, step if isinstance(step, str) else evaluate(asker.at(step)))
+        if found is None:
+            raise asker.untraceable("which is not written out")
+        start = found
+    return start
+
+
+def member(node: Node, name: Any) -> Node | None:
+    """None where the value is known to have no such member."""
+    if name is UNKNOWN:
+        raise node.untraceable("by a key that is computed")
+    return dict(members(node)).get(str(name))
+
+
+def members(node: Node) -> Iterator[tuple[str, Node]]:
+    """In the order written, so that a later one of the same name wins."""
+    node = follow(node)
+    match node.expression:
+        case Object(items=items):
+            for name, value in items:
+                yield str(step_name(name) or evaluate(node.at(name))), node.at(value)
+        case Sequence(items=items):
+            yield from ((str(index), node.at(item)) for index, item in enumerate(items))
+        case Call(name="merge", arguments=parts, expanded=False):
+            for part in parts:
+                yield from members(node.at(part))
+        case For(key=Expression() as key) as loop:
+            for index, item in members(node.at(loop.collection)):
+                names = {loop.key_name or "": node.known(index), loop.value_name: item}
+                inner = replace(
+                    node, scope=replace(node.scope, bound={**node.scope.bound, **names})
+                )
+                yield str(evaluate(inner.at(key))), inner.at(loop.value)
+        case Literal(value=None):
+            pass
+        case _:
+            raise node.untraceable()
+
+
+def evaluate(node: Node) -> Any:
+    """The value, with UNKNOWN for each part that only the engine could work out."""
+    try:
+        node = follow(node)
+        match node.expression:
+            case Literal(value=value):
+                return value
+            case Sequence(items=items):
+                return [evaluate(node.at(item)) for item in items]
+            case Compound(parts=(left, right)) if not node.file.json:
+                operator = node.file.text((left.span[1], right.span[0])).strip()
+                sides = [evaluate(node.at(side)) for side in (left, right)]
+                if operator in ("==", "!=") and UNKNOWN not in sides:
+                    return (sides[0] == sides[1]) == (operator == "==")
+                return UNKNOWN
+        return {name: evaluate(item) for name, item in members(node)}
+    except (Untraceable, RecursionError):
+        return UNKNOWN
+
+
+def named_file(node: Node, *, templates: bool) -> File:
+    """The file that a call of file() or templatefile() reads."""
+    assert isinstance(node.expression, Call)
+    scope, given = node.scope, node.at(node.expression.arguments[0])
+    name = evaluate(given)
+    if not isinstance(name, str):
+        folders = {"path.root": scope.root_folder}
+        written = node.file.text(given.expression.span).strip('"')
+        name = _FOLDERS.sub(lambda found: str(folders.get(found[1], scope.folder)), written)
+    path = (scope.root_folder / name).resolve()
+    if not (path.is_file() and path.is_relative_to(scope.repository)):
+        raise node.untraceable("which is not a file in this repository")
+    label = Path(os.path.relpath(path, scope.repository)).as_posix()
+    downloaded = node.file.downloaded and path.is_relative_to(scope.folder)
+    return File(path, label, path.read_bytes(), True, templates, downloaded)

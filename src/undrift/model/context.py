@@ -1,0 +1,43 @@
+"""What surrounds a finding: who made the change, its ticket, and what it costs."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+Via = Literal["console", "cli", "sdk", "terraform", "cloud", "unknown"]
+Origin = Literal["ticketed", "unticketed", "automation", "provider"]
+
+
+class Actor(Struct, frozen=True, kw_only=True):
+    """From the audit log. Whoever made the call chose much of this text."""
+
+    who: str
+    """The person behind an assumed role, where the log shows one."""
+    principal: str = ""
+    """The role, user or service account, by its full name."""
+    at: datetime
+    call: str
+    source_address: str | None = None
+    via: Via = "unknown"
+    confidence: Literal["high", "medium", "low"]
+    person: bool = False
+    """The log shows a person, outside deploy_roles."""
+    deployment: bool = False
+    """One of deploy_roles made it."""
+    event_id: str = ""
+
+
+class Ticket(Struct, frozen=True, kw_only=True):
+    key: str
+    title: str
+    url: str
+
+
+class Cost(Struct, frozen=True, kw_only=True):
+    """Of the live value against the declared one. A price only ever comes from a price list."""
+
+    monthly: float | None = None
+    currency: str | None = None
+    ratio: float | None = None
+    summary: str

@@ -1,0 +1,15 @@
+"""What became of a message."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Delivery(Struct, frozen=True, kw_only=True):
+    channel: str
+    status: Literal["planned", "sent", "queued", "failed"]
+    """planned: a dry run. queued: it waits in the outbox for the next run."""
+    summary: str
+    text: str = ""
+    """The message, as plain text."""
+    reason: str = ""

@@ -1,0 +1,48 @@
+"""Code edits, for a terminal and for a pull request."""
+
+from undrift.model.edits import EditReport
+from undrift.model.text import printable
+from undrift.reports import markdown
+from undrift.reports.layout import Style
+from undrift.reports.text import indented, status, unseen_lines
+
+
+def edits(report: EditReport, style: Style) -> str:
+    lines = []
+    for item in report.edits:
+        finding = item.finding
+        name = style.paint(printable(f"{finding.stack}:{finding.address}"), "bold")
+        lines.append(f"{name}  {status(item.status, style)}  {printable(finding.summary)}")
+        lines += [*indented(item.reason), *indented(item.next_step)]
+    lines += unseen_lines(report.unseen, style)
+    if report.diff:
+        lines += ["", *(style.paint(line, line[:1]) for line in report.diff.splitlines()), ""]
+    lines += (f"Proof: {printable(line)}." for line in report.proof)
+    lines += (printable(f"Pull request {each.status}: {each.url}") for each in report.pull_requests)
+    lines += map(printable, report.notes)
+    if any(item.status == "planned" for item in report.edits):
+        lines.append("Nothing was written. Add --apply to write it, or --pr to propose it.")
+    return "\n".join(lines or ["Nothing to adopt."]) + "\n"
+
+
+def title(stack: str) -> str:
+    return f"Match {printable(stack)} to changes made outside the code"
+
+
+def body(report: EditReport) -> str:
+    lines = [
+        "The cloud was changed outside the code. Merge this to keep the changes; "
+        "to revert them, close it and run `undrift heal`.",
+        "",
+        "### Proof",
+        "",
+        *markdown.fence(report.proof),
+        "",
+        "### Changes",
+        "",
+    ]
+    for item in (item for item in report.edits if item.status == "proposed"):
+        lines += markdown.finding_lines(item.finding)
+    if left := [f"{item.finding.address}: {item.reason}" for item in report.edits if item.reason]:
+        lines += ["### Not covered", "", *markdown.fence(left), ""]
+    return "\n".join(lines)
