@@ -6,7 +6,11 @@ from lab import meddle
 
 pytestmark = pytest.mark.lab
 
-GROUP = 'resource "aws_cloudwatch_log_group" "a" {{\n  name              = {}\n  retention_in_days = 7\n{}}}\n'
+GROUP = """resource "aws_cloudwatch_log_group" "a" {{
+  name              = {}
+  retention_in_days = 7
+{}}}
+"""
 KEPT = "\n  lifecycle {\n    ignore_changes = [tags]\n  }\n"
 
 

@@ -23,6 +23,10 @@ class Remote:
         lines = (line.partition("\t") for line in self._ask(["ls-remote"], ref).splitlines())
         return next((commit for commit, _, name in lines if name == ref), None)
 
+    def branches(self, pattern: str) -> set[str]:
+        listed = self._ask(["ls-remote"], f"refs/heads/{pattern}")
+        return {line.partition("\trefs/heads/")[2] for line in listed.splitlines()}
+
     def fetch(self, branch: str) -> str | None:
         """The branch's head, with its objects here. No ref is written."""
         for _ in range(3):

@@ -85,7 +85,8 @@ async def edit(
     from undrift.workflows.proposals import forge_of, tracked_code
 
     if outlet == "propose":
-        forge_of(project).close()  # A missing token should not cost a scan.
+        with forge_of(project):
+            pass  # A missing token should not cost a scan.
     with tracked_code(project) if outlet == "propose" else nullcontext(project) as place:
         async with open_engines(place) as engines:
             targets = await find_targets(place, engines, selectors, engine, progress)
@@ -130,7 +131,7 @@ async def propose_each_stack(
     project: Project, engines: Engines, wanted: Sequence[Wanted], engine: str | None = None
 ) -> EditReport:
     """`project` is the tracked code. A stack with nothing left to adopt has its request closed."""
-    from undrift.workflows.proposals import propose, withdraw
+    from undrift.workflows.proposals import propose, proposed, withdraw
 
     reports, requests = [], []
     earlier, stacks = project.ledger.read(lambda tx: (tx.wishes.all(), tx.stacks.reports()))
@@ -157,7 +158,8 @@ async def propose_each_stack(
                 )
                 report = structs.replace(report, edits=tuple(edits))
         reports.append(report)
-    for name in (n for n, stack in stacks.items() if stack.status in ("clean", "unapplied")):
+    settled = (name for name, stack in stacks.items() if stack.status in ("clean", "unapplied"))
+    for name in proposed(project, settled):
         if closed := withdraw(project, name, "The drift is gone: code and cloud agree."):
             requests.append(closed)
     return EditReport(

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -128,6 +128,12 @@ def propose(
         elif there == content:
             return _outcome(stack, pull, "unchanged")
         return _outcome(stack, pull, "updated")
+
+
+def proposed(project: Project, stacks: Iterable[str]) -> list[str]:
+    """Those that have a branch: one question to git, rather than one for each to the forge."""
+    branches = _remote(project).branches("undrift/*")
+    return [stack for stack in stacks if branch_for(stack) in branches]
 
 
 def withdraw(project: Project, stack: str, comment: str) -> PullRequest | None:
