@@ -1,7 +1,7 @@
 """Turns outcomes into findings: masked, classified and signed."""
 
 import hashlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct, structs
@@ -10,6 +10,7 @@ from undrift.drift.code import Code
 from undrift.drift.describe import NOT_APPLIED, Description, compact, describe, several
 from undrift.drift.judge import Outcome
 from undrift.drift.knowledge import Knowledge
+from undrift.drift.place import place_of
 from undrift.drift.plan import Resource
 from undrift.drift.secrets import Secrets
 from undrift.drift.values import Steps, dotted, encode, shape
@@ -28,6 +29,7 @@ from undrift.model.report import (
 Digest = Callable[[str], str]
 """A keyed hash: a plain one would let a reader test guesses at a secret."""
 
+_IDENTIFIERS = ("id", "arn", "name", "identifier", "function_name", "bucket", "self_link")
 _UNAPPLIED: dict[str | None, tuple[NextApply, str]] = {
     "create": ("create", "in the code, but not created yet"),
     "delete": ("destroy", "gone from the code, but not destroyed yet"),
@@ -49,6 +51,17 @@ class Reporter(Struct, frozen=True):
     knowledge: Knowledge
     secrets: Secrets
     digest: Digest
+    accounts: Mapping[str, str] = {}
+    """By provider key, for resources that have no ARN of their own."""
+
+    def _names(self, resource: Resource) -> tuple[str, ...]:
+        """The audit log may name a rule or an attachment only by its parent."""
+        managed = self.knowledge.managers.get(resource.type, ())
+        parents = (name for _, _, manager in managed for name in manager.parent[:1])
+        own = (*_IDENTIFIERS, *parents) if resource.recorded or resource.live else ()
+        values = ((name, resource.known.get(name)) for name in own)
+        shown = (v for n, v in values if v and isinstance(v, str) and self.secrets.masked(resource, (n,), v) == v)
+        return tuple(dict.fromkeys(shown))
 
     def _masked(self, steps: Steps) -> Steps:
         # Only a step below an attribute holds text from the cloud: a map's key.
@@ -77,6 +90,7 @@ class Reporter(Struct, frozen=True):
         if not isinstance(tags, dict):
             tags = resource.known.get("labels")
         tags = self.secrets.masked(resource, ("tags",), tags if isinstance(tags, dict) else {})
+        place = place_of(resource.known)
         return Finding(
             id=finding_id(self.stack, resource.name),
             signature="sha256:" + hashlib.sha256(encode(signed).encode()).hexdigest(),
@@ -96,6 +110,9 @@ class Reporter(Struct, frozen=True):
             knock_on=tuple(outcome.knock_on),
             doubt=doubt if outcome.kind == "deleted" else None,
             evidence=outcome.evidence,
+            account=place.account or self.accounts.get(self.code.provider_key(resource.address)),
+            region=place.region,
+            names=self._names(resource),
         )
 
     def change(self, resource: Resource, judged: Judged) -> Change:

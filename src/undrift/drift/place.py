@@ -65,7 +65,7 @@ def check_place(
     plan: Plan, code: Code, knowledge: Knowledge, asked: Mapping[str, Place]
 ) -> str | None:
     """Raise on a mismatch. Return a doubt when most is gone and the place cannot be told."""
-    in_use, in_state = _accounts(plan, code)
+    in_use, in_state = accounts(plan, code)
     in_use |= {key: place.account for key, place in asked.items() if place.account}
     unproven = False
     for resource in _aws(plan):
@@ -99,7 +99,7 @@ def check_place(
     return None
 
 
-def _accounts(plan: Plan, code: Code) -> tuple[dict[str, str], dict[str, str]]:
+def accounts(plan: Plan, code: Code) -> tuple[dict[str, str], dict[str, str]]:
     """The account in use and the account in state, by provider key, as far as the plan tells."""
     in_use: dict[str, str] = {}
     in_state: dict[str, str] = {}

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from undrift.model.context import Actor, Via
 from undrift.model.report import Action, Category, Change, Finding, Severity
 
 Mode = Literal["alert", "approve", "auto"]
@@ -56,6 +57,8 @@ class Rule(Struct, frozen=True, kw_only=True):
     category: Category | None = None
     severity: Severity | None = None
     tags: dict[str, str] = {}
+    actor: str | None = None
+    via: Via | None = None
 
     def matches(self, finding: Finding, change: Change | None) -> bool:
         """`change` is None for a finding that has none, such as a deletion."""
@@ -65,7 +68,17 @@ class Rule(Struct, frozen=True, kw_only=True):
             and (self.address is None or names_address(self.address, finding.address))
             and (self.type is None or glob(self.type, finding.type))
             and (self.attribute is None or bool(change and names_path(self.attribute, change.path)))
+            and self._matches_actor(finding.actor)
             and self.category in (None, subject.category)
             and self.severity in (None, subject.severity)
             and all(k in finding.tags and glob(v, finding.tags[k]) for k, v in self.tags.items())
         )
+
+    def _matches_actor(self, actor: Actor | None) -> bool:
+        if self.actor is None and self.via is None:
+            return True
+        # A guess must not silence a finding, or heal it.
+        if actor is None or actor.confidence == "low":
+            return False
+        named = self.actor is None or any(glob(self.actor, n) for n in (actor.who, actor.principal))
+        return named and self.via in (None, actor.via)

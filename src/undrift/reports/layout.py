@@ -31,6 +31,20 @@ _COLOURS = {
     "busy": "35",
     "clean": "32",
 }
+_WAYS = {
+    "console": ", through the console",
+    "cli": ", through the CLI",
+    "sdk": ", through an SDK",
+    "terraform": ", through Terraform",
+    "cloud": ", by the cloud itself",
+    "unknown": "",
+}
+_ORIGINS = {
+    "ticketed": "Ticketed hot-fix",
+    "unticketed": "Unticketed change",
+    "automation": "Automation",
+    "provider": "Provider-side change",
+}
 _NEXT_APPLY = {
     "revert": "The next apply reverts it.",
     "update": "The next apply sets what the code has.",
@@ -76,6 +90,28 @@ def consequences(finding: Finding) -> Iterator[str]:
         yield f"That also changes {names}."
     if finding.doubt:
         yield finding.doubt
+
+
+def context(finding: Finding) -> Iterator[str]:
+    """Who did it, whether there is a ticket, and what it costs."""
+    if actor := finding.actor:
+        role = f" as {actor.principal}" if actor.principal not in ("", actor.who) else ""
+        source = f" from {actor.source_address}" if actor.source_address else ""
+        yield (
+            f"By {actor.who}{role} at {stamp(actor.at)}{_WAYS[actor.via]}: "
+            f"{actor.call}{source} ({actor.confidence} confidence)."
+        )
+    if finding.actor_note:
+        yield f"Audit log: {finding.actor_note.rstrip('.')}."
+    origin = f"{_ORIGINS[finding.origin]}: " if finding.origin else ""
+    if ticket := finding.ticket:
+        yield f"{origin}{ticket.key} {ticket.title} {ticket.url}"
+    elif finding.ticket_note:
+        yield f"{origin}{finding.ticket_note.rstrip('.')}."
+    if finding.cost:
+        yield f"Cost: {finding.cost.summary.rstrip('.')}."
+    if finding.pull_request:
+        yield f"Pull request: {finding.pull_request}"
 
 
 def standing(finding: Finding, *, decisions: bool) -> Iterator[str]:

@@ -6,7 +6,7 @@ from undrift.model.errors import Problem
 from undrift.model.records import stamp
 from undrift.model.report import Change, Finding, Report, StackReport
 from undrift.model.text import count, printable
-from undrift.reports.layout import Style, consequences, diff, headline, next_commands, standing
+from undrift.reports.layout import Style, consequences, context, diff, headline, next_commands, standing
 
 _INDENT = " " * 12
 
@@ -76,6 +76,7 @@ def finding_lines(finding: Finding, style: Style, *, brief: bool = False) -> Ite
         yield from change_lines(change, style)
     if not (brief or finding.closed_at) and (told := " ".join(consequences(finding))):
         yield _INDENT + printable(told)
+    yield from (_INDENT + printable(line) for line in context(finding) if not brief)
     yield from (_INDENT + printable(line) for line in standing(finding, decisions=style.verbose))
 
 

@@ -37,7 +37,8 @@ class Observation:
         self.code = Code(plan.configuration, source)
         self.knowledge = project.library.about(item.type for item in plan.resources.values())
         self.secrets = Secrets(plan, self.knowledge, project.settings.reveal)
-        self.reporter = Reporter(name, self.code, self.knowledge, self.secrets, digest)
+        _, accounts = place.accounts(plan, self.code)
+        self.reporter = Reporter(name, self.code, self.knowledge, self.secrets, digest, accounts)
         self.doubt: str | None = None
         self.planned: Planned | None = None
         self.notes: list[str] = []
