@@ -2,14 +2,42 @@
 
 import re
 from abc import abstractmethod
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
-from lab.hosted import Hosted, HostedPull, git
+from lab.hosted import Hosted, HostedIssue, HostedPull, git
 from lab.loopback import Loopback, Reply, Request
 
 _NOT_FOUND = Reply(404, {"message": "Not Found"})
+_Thread = HostedPull | HostedIssue
+_T = TypeVar("_T", bound=_Thread)
+_COMMENTS = 10_000
+"""A comment's id is its thread's number times this, plus its place."""
+
+
+class _MissingError(LookupError):
+    pass
+
+
+def _numbered(threads: Sequence[_T], number: int | str) -> _T:
+    for thread in threads:
+        if thread.number == int(number):
+            return thread
+    raise _MissingError(number)
+
+
+def _comments(thread: _Thread) -> list[dict[str, Any]]:
+    return [
+        {"id": thread.number * _COMMENTS + place, "body": body}
+        for place, body in enumerate(thread.comments)
+    ]
+
+
+def _labelled(request: Request, thread: _Thread) -> bool:
+    wanted = set(filter(None, request.query.get("labels", "").split(",")))
+    return wanted <= set(thread.labels if isinstance(thread, HostedIssue) else ())
 
 
 class StandIn(Loopback, Hosted):
@@ -19,6 +47,7 @@ class StandIn(Loopback, Hosted):
         super().__init__()
         self.token = f"{self.kind}-token-for-the-lab"
         self.stored: list[HostedPull] = []
+        self.filed: list[HostedIssue] = []
         self._bare = folder / "remote.git"
         self._bare.mkdir(parents=True)
         git(self._bare, "init", "-q", "--bare", "-b", "main")
@@ -28,7 +57,7 @@ class StandIn(Loopback, Hosted):
         return self.stored
 
     def merge(self, number: int) -> None:
-        pull = self.stored[number - 1]
+        pull = _numbered(self.stored, number)
         pull.head = self._tip(pull.branch)
         tree = git(self._bare, "merge-tree", "--write-tree", pull.base, pull.branch)
         squashed = git(self._bare, "commit-tree", tree, "-p", pull.base, "-m", pull.title)
@@ -36,7 +65,29 @@ class StandIn(Loopback, Hosted):
         pull.state = "merged"
 
     def close(self, number: int) -> None:
-        self.stored[number - 1].state = "closed"
+        _numbered(self.stored, number).state = "closed"
+
+    def issues(self) -> list[HostedIssue]:
+        return self.filed
+
+    def file_issue(self, title: str, body: str = "", labels: Sequence[str] = ()) -> HostedIssue:
+        self.filed.append(HostedIssue(self._next_number(self.filed), title, body, list(labels)))
+        return self.filed[-1]
+
+    def close_issue(self, number: int) -> None:
+        _numbered(self.filed, number).state = "closed"
+
+    def answer(self, request: Request) -> Reply:
+        try:
+            return self._route(request)
+        except _MissingError:
+            return _NOT_FOUND
+
+    def _next_number(self, threads: Sequence[_Thread]) -> int:
+        return len(threads) + 1
+
+    @abstractmethod
+    def _route(self, request: Request) -> Reply: ...
 
     @abstractmethod
     def _shown(self, pull: HostedPull) -> dict[str, Any]: ...
@@ -52,20 +103,20 @@ class StandIn(Loopback, Hosted):
             return Reply(duplicate, {"message": "A pull request already exists"})
         if not (title and self._tip(branch) and self._tip(base)):
             return Reply(422, {"message": "Validation Failed"})
-        self.stored.append(HostedPull(len(self.stored) + 1, branch, base, title, body))
+        self.stored.append(HostedPull(self._next_number(self.stored), branch, base, title, body))
         return Reply(201, self._shown(self.stored[-1]))
 
-    def _page(self, request: Request, pulls: list[HostedPull]) -> tuple[list[Any], int | None]:
+    def _page(self, request: Request, items: list[Any]) -> tuple[list[Any], int | None]:
         size = min(int(request.query.get("per_page", 20)), 100)
         page = int(request.query.get("page", 1))
-        shown = [self._shown(pull) for pull in pulls[::-1][(page - 1) * size : page * size]]
-        return shown, page + 1 if page * size < len(pulls) else None
+        following = page + 1 if page * size < len(items) else None
+        return items[(page - 1) * size : page * size], following
 
 
 class GitHub(StandIn):
     kind, repo, text_limit = "github", "acme/infra", 65_536
 
-    def answer(self, request: Request) -> Reply:
+    def _route(self, request: Request) -> Reply:
         if request.headers.get("authorization") != f"Bearer {self.token}":
             return Reply(401, {"message": "Bad credentials"})
         fields = request.json if request.body else {}
@@ -78,24 +129,68 @@ class GitHub(StandIn):
                 body = fields.get("body", "")
                 return self._open(fields["head"], fields["base"], fields["title"], body, 422)
             case "PATCH", ["pulls", number]:
-                pull = self.stored[int(number) - 1]
-                for name in fields.keys() & {"title", "body", "state"}:
-                    setattr(pull, name, fields[name])
-                return Reply(200, self._shown(pull))
+                return Reply(200, self._shown(self._edit(_numbered(self.stored, number), fields)))
+            case "GET", ["issues"]:
+                threads = [t for t in self._threads() if self._in_state(request, t)]
+                issues = [self._issue(t) for t in threads[::-1] if _labelled(request, t)]
+                return self._paged(request, issues)
+            case "POST", ["issues"]:
+                issue = self.file_issue(fields["title"], fields["body"], fields.get("labels", ()))
+                return Reply(201, self._issue(issue))
+            case "PATCH", ["issues", number]:
+                thread = _numbered(self._threads(), number)
+                return Reply(200, self._issue(self._edit(thread, fields)))
+            case "GET", ["issues", number, "comments"]:
+                return self._paged(request, _comments(_numbered(self._threads(), number)))
+            case "PATCH", ["issues", "comments", id]:
+                owner, place = divmod(int(id), _COMMENTS)
+                _numbered(self._threads(), owner).comments[place] = fields["body"]
+                return Reply(200, {"id": int(id)})
             case "POST", ["issues", number, "comments"]:
-                self.stored[int(number) - 1].comments.append(fields["body"])
+                _numbered(self._threads(), number).comments.append(fields["body"])
                 return Reply(201, {"id": len(self.requests)})
         return _NOT_FOUND
 
+    def _threads(self) -> list[_Thread]:
+        """Every pull request is an issue too, and they share their numbers."""
+        threads: list[_Thread] = [*self.stored, *self.filed]
+        return sorted(threads, key=lambda thread: thread.number)
+
+    def _next_number(self, threads: Sequence[_Thread]) -> int:
+        return len(self._threads()) + 1
+
+    def _edit(self, thread: _T, fields: dict[str, Any]) -> _T:
+        for name in fields.keys() & {"title", "body", "state"}:
+            setattr(thread, name, fields[name])
+        return thread
+
+    def _in_state(self, request: Request, thread: _Thread) -> bool:
+        state = "open" if thread.state == "open" else "closed"
+        return request.query.get("state", "open") in ("all", state)
+
+    def _issue(self, thread: _Thread) -> dict[str, Any]:
+        if isinstance(thread, HostedPull):
+            return self._shown(thread) | {"labels": [], "pull_request": {"merged_at": None}}
+        return {
+            "number": thread.number,
+            "html_url": f"{self.url}/{self.repo}/issues/{thread.number}",
+            "title": thread.title,
+            "body": thread.body or None,
+            "state": thread.state,
+            "labels": [{"id": id, "name": name} for id, name in enumerate(thread.labels)],
+        }
+
     def _list(self, request: Request) -> Reply:
-        state, head = request.query.get("state", "open"), request.query.get("head", "")
+        head = request.query.get("head", "")
         pulls = [
             pull
             for pull in self.stored
-            if state in ("all", "open" if pull.state == "open" else "closed")
-            and (":" not in head or head == self._label(pull))
+            if self._in_state(request, pull) and (":" not in head or head == self._label(pull))
         ]
-        shown, page = self._page(request, pulls)
+        return self._paged(request, [self._shown(pull) for pull in pulls[::-1]])
+
+    def _paged(self, request: Request, items: list[Any]) -> Reply:
+        shown, page = self._page(request, items)
         link = f'<{self.url}{request.path}?{urlencode(request.query | {"page": page})}>; rel="next"'
         return Reply(200, shown, {"Link": link} if page else {})
 
@@ -122,7 +217,7 @@ class GitHub(StandIn):
 class GitLab(StandIn):
     kind, repo, text_limit = "gitlab", "acme/platform/infra", 1_000_000
 
-    def answer(self, request: Request) -> Reply:
+    def _route(self, request: Request) -> Reply:
         if request.headers.get("private-token") != self.token:
             return Reply(401, {"message": "401 Unauthorized"})
         fields = request.json if request.body else {}
@@ -140,21 +235,56 @@ class GitLab(StandIn):
                     return Reply(201, self._shown(self.stored[-1]))
                 return reply
             case "PUT", ["merge_requests", iid]:
-                self._edit(self.stored[int(iid) - 1], fields)
-                return Reply(200, self._shown(self.stored[int(iid) - 1]))
-            case "POST", ["merge_requests", iid, "notes"]:
-                pull = self.stored[int(iid) - 1]
-                pull.comments.append(self._obey(pull, fields["body"]))
-                return Reply(201, {"id": len(self.requests)})
+                self._edit(_numbered(self.stored, iid), fields)
+                return Reply(200, self._shown(_numbered(self.stored, iid)))
+            case "GET", ["issues"]:
+                state = request.query.get("state", "all")
+                issues = [i for i in self.filed[::-1] if state in ("all", self._state(i))]
+                return self._paged(
+                    request, [self._issue(i) for i in issues if _labelled(request, i)]
+                )
+            case "POST", ["issues"]:
+                labels = [name for name in fields.get("labels", "").split(",") if name]
+                self._edit(self.file_issue(fields["title"], "", labels), fields)
+                return Reply(201, self._issue(self.filed[-1]))
+            case "PUT", ["issues", iid]:
+                self._edit(_numbered(self.filed, iid), fields)
+                return Reply(200, self._issue(_numbered(self.filed, iid)))
+            case _, ["issues", iid, "notes", *id]:
+                return self._notes(request, _numbered(self.filed, iid), *id)
+            case _, ["merge_requests", iid, "notes", *id]:
+                return self._notes(request, _numbered(self.stored, iid), *id)
         return _NOT_FOUND
 
-    def _edit(self, pull: HostedPull, fields: dict[str, Any]) -> None:
+    def _notes(self, request: Request, thread: _Thread, id: str = "") -> Reply:
+        if request.method == "GET":
+            order = 1 if request.query.get("sort") == "asc" else -1
+            return self._paged(request, _comments(thread)[::order])
+        body = self._obey(thread, request.json["body"])
+        if request.method == "PUT":
+            thread.comments[int(id) % _COMMENTS] = body
+            return Reply(200, {"id": int(id)})
+        thread.comments.append(body)
+        return Reply(201, _comments(thread)[-1])
+
+    def _issue(self, issue: HostedIssue) -> dict[str, Any]:
+        return {
+            "id": 7000 + issue.number,
+            "iid": issue.number,
+            "web_url": f"{self.url}/{self.repo}/-/issues/{issue.number}",
+            "title": issue.title,
+            "description": issue.body or None,
+            "state": self._state(issue),
+            "labels": issue.labels,
+        }
+
+    def _edit(self, pull: _Thread, fields: dict[str, Any]) -> None:
         pull.title = fields.get("title", pull.title)
         pull.body = self._obey(pull, fields.get("description", pull.body))
         events = {"close": "closed", "reopen": "open"}
         pull.state = events.get(fields.get("state_event", ""), pull.state)
 
-    def _obey(self, pull: HostedPull, text: str) -> str:
+    def _obey(self, pull: _Thread, text: str) -> str:
         """Carries out the quick actions, and returns the rest."""
 
         def act(found: re.Match[str]) -> str:
@@ -172,10 +302,13 @@ class GitLab(StandIn):
             if request.query.get("state", "all") in ("all", self._state(pull))
             and request.query.get("source_branch", pull.branch) == pull.branch
         ]
-        shown, page = self._page(request, pulls)
+        return self._paged(request, [self._shown(pull) for pull in pulls[::-1]])
+
+    def _paged(self, request: Request, items: list[Any]) -> Reply:
+        shown, page = self._page(request, items)
         return Reply(200, shown, {"X-Next-Page": str(page or "")})
 
-    def _state(self, pull: HostedPull) -> str:
+    def _state(self, pull: _Thread) -> str:
         return "opened" if pull.state == "open" else pull.state
 
     def _shown(self, pull: HostedPull) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ import httpx
 
 from lab import tools
 from lab.emulator import free_port, wait_for_port
-from lab.hosted import Hosted, HostedPull
+from lab.hosted import Hosted, HostedIssue, HostedPull
 
 _OWNER = "acme"
 _NOBODY = 65534
@@ -97,8 +97,34 @@ class GiteaRepository(Hosted):
     def close(self, number: int) -> None:
         self._server.call("PATCH", f"{self._path}/pulls/{number}", state="closed")
 
+    def issues(self) -> list[HostedIssue]:
+        listed = self._server.call("GET", f"{self._path}/issues?state=all&type=issues&limit=50")
+        return [self._issue(issue) for issue in sorted(listed, key=lambda issue: issue["number"])]
+
+    def file_issue(self, title: str, body: str = "", labels: Sequence[str] = ()) -> HostedIssue:
+        call, path = self._server.call, f"{self._path}/labels"
+        known = {label["name"]: label["id"] for label in call("GET", path)}
+        ids = [known.get(n) or call("POST", path, name=n, color="#ff0000")["id"] for n in labels]
+        return self._issue(call("POST", f"{self._path}/issues", title=title, body=body, labels=ids))
+
+    def close_issue(self, number: int) -> None:
+        self._server.call("PATCH", f"{self._path}/issues/{number}", state="closed")
+
+    def _comments(self, number: int) -> list[str]:
+        comments = self._server.call("GET", f"{self._path}/issues/{number}/comments")
+        return [comment["body"] for comment in comments]
+
+    def _issue(self, issue: dict[str, Any]) -> HostedIssue:
+        return HostedIssue(
+            number=issue["number"],
+            title=issue["title"],
+            body=issue["body"],
+            labels=[label["name"] for label in issue["labels"]],
+            state=issue["state"],
+            comments=self._comments(issue["number"]),
+        )
+
     def _pull(self, pull: dict[str, Any]) -> HostedPull:
-        comments = self._server.call("GET", f"{self._path}/issues/{pull['number']}/comments")
         return HostedPull(
             number=pull["number"],
             branch=pull["head"]["label"],
@@ -106,7 +132,7 @@ class GiteaRepository(Hosted):
             title=pull["title"],
             body=pull["body"],
             state="merged" if pull["merged"] else pull["state"],
-            comments=[comment["body"] for comment in comments],
+            comments=self._comments(pull["number"]),
         )
 
     def _until_accepted(self, method: str, path: str, **fields: Any) -> None:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,6 +33,17 @@ class HostedPull:
     comments: list[str] = field(default_factory=list)
     head: str = ""
     fork: bool = False
+
+
+@dataclass
+class HostedIssue:
+    number: int
+    title: str
+    body: str
+    labels: list[str] = field(default_factory=list)
+    state: str = "open"
+    """open or closed."""
+    comments: list[str] = field(default_factory=list)
 
 
 class Hosted(ABC):
@@ -72,3 +84,13 @@ class Hosted(ABC):
 
     @abstractmethod
     def close(self, number: int) -> None: ...
+
+    @abstractmethod
+    def issues(self) -> list[HostedIssue]:
+        """All of them, the oldest first."""
+
+    @abstractmethod
+    def file_issue(self, title: str, body: str = "", labels: Sequence[str] = ()) -> HostedIssue: ...
+
+    @abstractmethod
+    def close_issue(self, number: int) -> None: ...

@@ -11,7 +11,7 @@ from lab.hosted import HostedPull, git
 from undrift.git.remote import Remote
 from undrift.model.errors import UndriftError
 from undrift.workflows.project import Project
-from undrift.workflows.proposals import branch_for, propose, tracked_code, withdraw
+from undrift.workflows.proposals import branch_for, forge_of, propose, tracked_code, withdraw
 
 BRANCH = "undrift/app"
 stand_ins = pytest.mark.parametrize("hosted", ["github", "gitlab"], indirect=True)
@@ -193,3 +193,28 @@ def test_branch_names_are_valid_and_distinct(tmp_path):
     assert len({name.lower() for name in names}) == len(stacks)
     for name in names:
         assert git(tmp_path, "check-ref-format", "--branch", name).count("/") == 1
+
+
+def test_issues_are_filed_listed_and_closed(hosted, work):
+    offer(work)
+    hosted.file_issue("A person's", "", ["bug"])
+    with forge_of(Project(work)) as forge:
+        assert list(forge.issues("drift")) == []
+        made = forge.create_issue("Port\n22", "/close\nOpen.", ["drift", "bug"])
+        assert list(forge.issues("drift")) == [made]
+        assert {issue.title for issue in forge.issues()} == {"Port 22", "A person's"}
+        forge.comment_on_issue(made.number, "Gone.")
+        forge.edit_issue(made.number, "Port 23", "Shut.", close=True)
+        assert list(forge.issues("drift")) == []
+    issue = hosted.issues()[-1]
+    assert (issue.title, issue.body, issue.state) == ("Port 23", "Shut.", "closed")
+    assert (issue.comments, sorted(issue.labels)) == (["Gone."], ["bug", "drift"])
+
+
+@stand_ins
+@pytest.mark.parametrize("after_acting", [True, False])
+def test_an_outage_while_filing_leaves_exactly_one(hosted, work, after_acting):
+    hosted.fail(502, method="POST", after_acting=after_acting)
+    with forge_of(Project(work)) as forge:
+        made = forge.create_issue("Port 22", "Open.", ["drift"])
+    assert [issue.number for issue in hosted.issues()] == [made.number]

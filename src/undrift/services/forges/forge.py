@@ -1,7 +1,7 @@
 """What every forge can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import ClassVar, Self
 
 from msgspec import Struct
@@ -21,6 +21,19 @@ class Pull(Struct, frozen=True, kw_only=True):
     body: str
     merged: bool
     head: str
+
+
+class Issue(Struct, frozen=True, kw_only=True):
+    number: int
+    url: str
+    title: str
+    body: str
+    labels: tuple[str, ...] = ()
+
+
+class Comment(Struct, frozen=True, kw_only=True):
+    id: int
+    body: str
 
 
 class Forge(ABC):
@@ -72,6 +85,36 @@ class Forge(ABC):
         """The last commit that a merged pull request took from its branch."""
         return pull.head
 
+    def issues(self, label: str | None = None) -> Iterator[Issue]:
+        """The open ones, the newest first, and never a pull request."""
+        # A comma would split the filter, and Gitea ignores a label that it does not know.
+        query = {"labels": label} if label and "," not in label else {}
+        for issue in self._issues(query):
+            if not label or label.casefold() in map(str.casefold, issue.labels):
+                yield issue
+
+    def create_issue(self, title: str, body: str, labels: Sequence[str] = ()) -> Issue:
+        """Opens one, or finds the one whose answer was lost."""
+        title, body, left = self.title(title), self.text(body), _OPENINGS
+        while True:
+            try:
+                return self._create_issue(title, body, labels)
+            except ServiceError as error:
+                left -= 1
+                if not error.uncertain:
+                    raise
+                for issue in self.issues():
+                    if (issue.title, issue.body.strip()) == (title, body):
+                        return issue
+                if not left:
+                    raise
+
+    @abstractmethod
+    def edit_issue(self, number: int, title: str, body: str, *, close: bool = False) -> None: ...
+
+    @abstractmethod
+    def comment_on_issue(self, number: int, body: str) -> None: ...
+
     @abstractmethod
     def pulls(self, branch: str, *, closed: bool) -> Iterator[Pull]:
         """Those from this repository's branch, never a fork's, the newest first."""
@@ -81,6 +124,19 @@ class Forge(ABC):
 
     @abstractmethod
     def comment_on_pull(self, number: int, body: str) -> None: ...
+
+    @abstractmethod
+    def pull_comments(self, number: int) -> Iterator[Comment]:
+        """The oldest first."""
+
+    @abstractmethod
+    def edit_pull_comment(self, number: int, comment: int, body: str) -> None: ...
+
+    @abstractmethod
+    def _issues(self, query: dict[str, str]) -> Iterator[Issue]: ...
+
+    @abstractmethod
+    def _create_issue(self, title: str, body: str, labels: Sequence[str]) -> Issue: ...
 
     @abstractmethod
     def _create_pull(self, branch: str, base: str, title: str, body: str) -> Pull: ...
