@@ -9,9 +9,12 @@ from typing import Annotated, Any, TypeVar
 
 from msgspec import Meta, Struct, field, structs
 
+from undrift.config.clouds import AccountSettings, AuditSettings
 from undrift.config.engines import resolve_engine
 from undrift.config.forge import ForgeSettings
+from undrift.config.notify import NotifySettings, notify_faults
 from undrift.config.placeholders import misspelt_placeholder
+from undrift.config.tickets import TicketSettings
 from undrift.config.toml_lines import Steps
 from undrift.model.errors import UndriftError
 from undrift.policy.rules import HealSettings, Mode, Rule
@@ -50,7 +53,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     keep_scans: timedelta = timedelta(days=30)
     heal: HealSettings = HealSettings()
     forge: ForgeSettings = ForgeSettings()
+    tickets: TicketSettings | None = None
+    notify: tuple[NotifySettings, ...] = ()
     rules: tuple[Rule, ...] = field(default=(), name="rule")
+    audits: tuple[AuditSettings, ...] = field(default=(), name="audit")
+    accounts: tuple[AccountSettings, ...] = field(default=(), name="account")
 
 
 _Table = TypeVar("_Table", Settings, StackSettings)
@@ -102,6 +109,7 @@ def _with_engine(table: _Table, root: Path) -> _Table:
 
 def _faults(settings: Settings, root: Path) -> Iterator[_Fault]:
     yield from _shared_faults(settings, root, ())
+    yield from notify_faults(settings.notify)
     if re.search(r"://[^/@]*:[^/@]*@", settings.ledger or ""):
         yield ("ledger",), "ledger holds a password", "Put the address in UNDRIFT_LEDGER instead."
     for index, table in enumerate(settings.stacks):

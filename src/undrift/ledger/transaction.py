@@ -8,6 +8,7 @@ from undrift.ledger import tables
 from undrift.ledger.audit import Audit
 from undrift.ledger.controls import Attempt, Controls, Lease
 from undrift.ledger.findings import Findings
+from undrift.ledger.outbox import Outbox
 from undrift.ledger.rows import put
 from undrift.ledger.stacks import Stacks
 from undrift.model.records import Acknowledgement, Approval, Freeze, Proposal, Wish
@@ -19,6 +20,7 @@ class Transaction:
         self.audit = Audit(sql, digest)
         self.findings = Findings(sql)
         self.stacks = Stacks(sql)
+        self.outbox = Outbox(sql)
         self.acknowledgements = Controls(sql, "acknowledgement", Acknowledgement)
         self.approvals = Controls(sql, "approval", Approval)
         self.proposals = Controls(sql, "proposal", Proposal)

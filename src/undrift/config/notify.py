@@ -1,0 +1,70 @@
+"""[[notify]]: where messages go, and which ones."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from undrift.config.toml_lines import Steps
+from undrift.model.report import Category, Severity
+
+ChannelKind = Literal["slack", "teams", "pagerduty", "webhook", "issue"]
+"""Each is a module in services/channels."""
+
+
+class NotifySettings(Struct, frozen=True, kw_only=True):
+    kind: ChannelKind
+    name: str | None = None
+    url_env: str | None = None
+    key_env: str | None = None
+    """PagerDuty's routing key, or a webhook's signing secret."""
+    label: str = "drift"
+    """Marks the issues that undrift keeps."""
+    stacks: tuple[str, ...] = ()
+    owners: tuple[str, ...] = ()
+    categories: tuple[Category, ...] = ()
+    severity: Severity | None = None
+    """The least that is sent."""
+    failures: bool | None = None
+    """Whether failed and stale stacks are sent. None leaves it to the kind."""
+    stale_after: timedelta = timedelta(days=1)
+    remind_after: timedelta | None = None
+    fold_above: Annotated[int, Meta(ge=1)] = 10
+    """More new pages or issues than this in one run become one."""
+
+
+def identified(tables: Sequence[NotifySettings]) -> dict[str, NotifySettings]:
+    """By the name that the ledger knows each under, which outlasts new routes and a new order."""
+    seen: Counter[str] = Counter()
+    found = {}
+    for table in tables:
+        where = hashlib.sha256(f"{table.url_env} {table.key_env} {table.label}".encode())
+        id = f"{table.kind} {table.name or where.hexdigest()[:8]}"
+        seen[id] += 1
+        found[f"{id} {seen[id]}"] = table
+    return found
+
+
+def notify_faults(tables: Sequence[NotifySettings]) -> Iterator[tuple[Steps, str, str | None]]:
+    for index, table in enumerate(tables):
+        at: Steps = ("notify", index)
+        for key, name in (("url_env", table.url_env), ("key_env", table.key_env)):
+            if name is not None and not _is_variable(name):
+                advice = "Put the secret in an environment variable, and write its name here."
+                yield (*at, key), f"{key} is not the name of a variable", advice
+        for key in ("stale_after", "remind_after"):
+            if getattr(table, key) == timedelta(0):
+                yield (*at, key), f"{key} cannot be 0", 'Give a time such as "1d".'
+        if not table.label.strip() or "," in table.label:
+            yield (*at, "label"), "label must be one label", 'Write it like "drift".'
+        if table.name and any(other.name == table.name for other in tables[:index]):
+            yield (*at, "name"), "two channels have this name", "Give each its own."
+
+
+def _is_variable(name: str) -> bool:
+    """A pasted routing key or signing secret can have the shape of a name."""
+    return bool(re.fullmatch(r"(?!whsec_|[^\W_]{32}$)[A-Za-z_]\w*", name, re.ASCII))

@@ -1,0 +1,78 @@
+"""What each channel has been told, and the messages that wait to be sent."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from undrift.ledger.controls import Controls, Lease
+from undrift.model.message import Message
+
+
+class Heard(Struct, frozen=True, kw_only=True):
+    """What a channel last heard of one finding or stack."""
+
+    stack: str
+    subject: str
+    state: Literal["open", "acknowledged", "waiting"]
+    """waiting: a stack that has had no successful scan yet, and is not yet overdue."""
+    signature: str = ""
+    at: datetime
+    thread: str = ""
+    """Empty while nothing has been said of it."""
+
+
+class Cursor(Struct, frozen=True):
+    """How far the audit trail has been read."""
+
+    number: int
+    at: datetime
+
+
+class Told(Struct, frozen=True, kw_only=True):
+    heard: dict[str, Heard] = {}
+    cursors: dict[str, Cursor] = {}
+    """By stack, since a shard speaks only of its own."""
+
+
+class Outbox:
+    def __init__(self, sql: Connection) -> None:
+        self._sql = sql
+        self.told = Controls(sql, "told", Told)
+        self._leases = Controls(sql, "sending", Lease)
+
+    def waiting(self, channel: str) -> list[Message]:
+        """The oldest first."""
+        return [message for _, message in self._numbered(channel)]
+
+    def add(self, channel: str, messages: Iterable[Message]) -> None:
+        last = max((number for number, _ in self._numbered(channel)), default=0)
+        for number, message in enumerate(messages, last + 1):
+            self._queue(channel).put(str(number), message)
+
+    def claim(self, channel: str, lease: Lease, now: datetime) -> Message | None:
+        """The oldest message, unless someone else is sending: they will come to the rest too."""
+        held = self._leases.get(channel)
+        waiting = self.waiting(channel)
+        if not waiting or (held and held.who != lease.who and held.held(now)):
+            return None
+        self._leases.put(channel, lease)
+        return waiting[0]
+
+    def release(self, channel: str, lease: Lease) -> None:
+        if (held := self._leases.get(channel)) and held.who == lease.who:
+            self._leases.remove(channel)
+
+    def remove(self, channel: str, message: Message) -> None:
+        for number, waiting in self._numbered(channel):
+            if waiting.id == message.id:
+                self._queue(channel).remove(str(number))
+
+    def _queue(self, channel: str) -> Controls[Message]:
+        return Controls(self._sql, f"outbox {channel}", Message)
+
+    def _numbered(self, channel: str) -> list[tuple[int, Message]]:
+        found = {int(name): message for name, message in self._queue(channel).all().items()}
+        return [(number, found[number]) for number in sorted(found)]

@@ -1,0 +1,73 @@
+"""What every channel does, and the help they share for staying within limits."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+from undrift.config.notify import NotifySettings
+from undrift.model.errors import UndriftError
+from undrift.model.message import Message
+from undrift.services.forges import Forge
+
+_Part = TypeVar("_Part")
+
+
+class Surroundings(NamedTuple):
+    env: Mapping[str, str]
+    forge: Callable[[], Forge]
+    project: str
+    """Tells this project's alerts from another's in a service that both use."""
+
+
+class Channel(ABC):
+    """Making one reads its secrets, and sends nothing."""
+
+    threaded: ClassVar[bool] = False
+    """It keeps a page or an issue for each subject, where others get one digest a run."""
+    urgent: ClassVar[bool] = False
+    """It wakes someone, so by default it gets only quarantined and critical findings."""
+
+    @abstractmethod
+    def __init__(self, settings: NotifySettings, around: Surroundings) -> None: ...
+
+    @abstractmethod
+    def send(self, message: Message) -> None:
+        """Returns once the service has accepted it."""
+
+    @classmethod
+    def wants(cls, message: Message) -> bool:
+        return True
+
+
+def secret(around: Surroundings, name: str) -> str:
+    if value := around.env.get(name, "").strip():
+        return value
+    raise UndriftError(f"{name} is not set", next_step="Set it where `undrift run` runs.")
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def size(value: Any) -> int:
+    """As JSON with every character outside ASCII escaped, the most that a service could count."""
+    return len(json.dumps(value))
+
+
+def fitting(parts: Iterable[_Part], room: int) -> list[_Part]:
+    """The first parts that fit."""
+    kept = []
+    for part in parts:
+        room -= size(part) + 2
+        if room < 0:
+            break
+        kept.append(part)
+    return kept
+
+
+def abridged(lines: Iterable[str], room: int) -> list[str]:
+    """The first lines that fit, and a mark if any did not."""
+    whole = list(lines)
+    kept = fitting(whole, room - size("…") - 2)
+    return kept if len(kept) == len(whole) else [*kept, "…"]
