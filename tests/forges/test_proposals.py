@@ -6,10 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec import structs
 
+import undrift
 from lab.hosted import HostedPull, git
+from lab.plans import plan, resource
 from undrift.git.remote import Remote
 from undrift.model.errors import UndriftError
+from undrift.workflows.comments import comment_on_guard
 from undrift.workflows.project import Project
 from undrift.workflows.proposals import branch_for, forge_of, propose, tracked_code, withdraw
 
@@ -218,3 +222,21 @@ def test_an_outage_while_filing_leaves_exactly_one(hosted, work, after_acting):
     with forge_of(Project(work)) as forge:
         made = forge.create_issue("Port 22", "Open.", ["drift"])
     assert [issue.number for issue in hosted.issues()] == [made.number]
+
+
+def test_the_guard_keeps_one_comment_for_each_stack(hosted, work):
+    number = offer(work).number
+    found = undrift.guard(plan(resource("aws_vpc.a", {"tags": {}}, {"tags": {"a": "\n/close"}})))
+
+    def comments(**changed):
+        comment_on_guard(Project(work), structs.replace(found, **changed), number)
+        return hosted.pulls()[0].comments
+
+    assert comments(reverts=()) == []
+    [first] = comments()
+    assert "aws_vpc.a" in first
+    assert comments() == [first]
+    assert len(comments(stack="other")) == 2
+    ours, other = comments(reverts=())
+    assert ("reverts nothing" in ours, "aws_vpc.a" in other) == (True, True)
+    assert hosted.pulls()[0].state == "open"

@@ -1,6 +1,8 @@
 """Text from the cloud stays text in every format."""
 
 import json
+import re
+from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
@@ -8,6 +10,7 @@ from markdown_it import MarkdownIt
 import undrift
 from lab.plans import plan, resource
 from undrift.reports import FORMATS
+from undrift.reports.github import annotations
 
 HOSTILE = [
     "```\n# heading\n```",
@@ -16,6 +19,7 @@ HOSTILE = [
     "##[error]boom ##vso[task.complete]",
     "\x1b[2J\x1b]0;title\x07\r\u202e",
     "` [link](https://example.com) @all <!channel>",
+    "\x00\x0b\uffff ]]> &x; %0A::error::boom, file=x {0}",
 ]
 
 
@@ -51,3 +55,26 @@ def test_markdown_keeps_it_inside_code(report):
     }
     assert not any(word in prose for word in ("heading", "boom", "@all", "script"))
     assert [token.type for token in tokens].count("td_open") == 4
+
+
+def test_html_gains_no_element(report):
+    page = undrift.render(report, "html").partition("<main>")[2]
+    assert not {"script", "!channel"} & set(re.findall(r"<([!\w]+)", page))
+    assert re.findall(r'href="(.)', page) == ["#"]
+
+
+def test_junit_stays_well_formed(report):
+    root = ElementTree.fromstring(undrift.render(report, "junit").encode())
+    assert [node.tag for node in root.iter()][2:] == ["testcase", "testcase", "failure"]
+
+
+def test_sarif_gains_no_link_or_placeholder(report):
+    (result,) = json.loads(undrift.render(report, "sarif"))["runs"][0]["results"]
+    assert not re.search(r"\]\(|(?<!\{)\{0", result["message"]["text"])
+
+
+def test_an_annotation_is_one_command_with_its_own_properties(report):
+    (line,) = annotations(report)
+    assert re.fullmatch(r"::\w+ title=[^:,\n]*::[^\r\n]*", line)
+    assert "##[" not in line
+    assert "%0A::" not in line

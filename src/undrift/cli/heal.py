@@ -1,12 +1,18 @@
 """heal, approve, refresh and guard."""
 
-from typing import Annotated
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 import undrift
 from undrift.cli import options
 from undrift.cli.output import Brief
+
+if TYPE_CHECKING:
+    from undrift.model.healing import GuardReport
 
 
 def heal(
@@ -77,11 +83,38 @@ def guard(
     engine: options.Engine = None,
     format: Annotated[str, Option("--format", "-f", metavar="text|json|markdown")] = "text",
     verbose: Annotated[bool, Option("--verbose", "-v", help="Spell out the code's edits.")] = False,
+    comment: Annotated[
+        bool, Option("--comment", help="Keep one comment on the pull request up to date.")
+    ] = False,
+    pull: Annotated[
+        int | None, Option(min=1, metavar="N", help="Its number. [default: the CI job's]")
+    ] = None,
 ) -> None:
     """Fail a pull request whose plan would silently revert a change made outside."""
     from undrift.reports import actions
 
     out = Brief(format, "markdown", verbose=verbose)
+    if pull and not comment:
+        raise undrift.UndriftError("does nothing alone", where="--pull", next_step="Add --comment.")
+    if comment and not pull:
+        from undrift.workflows.comments import pull_number
+
+        pull = pull_number(os.environ)
     report = undrift.guard(plan, stack=stack, allow=allow or (), engine=engine)
+    if pull:
+        _comment(report, pull, Path((stack or ".").partition("@")[0]))
     render = actions.guard_markdown if out.format == "markdown" else actions.guard
     out.finish(report, render, report.exit_status())
+
+
+def _comment(report: "GuardReport", pull: int, folder: Path) -> None:
+    from undrift.reports.text import problem_lines
+    from undrift.workflows.comments import comment_on_guard
+    from undrift.workflows.project import Project
+
+    try:
+        comment_on_guard(Project.around([folder]), report, pull)
+    except undrift.UndriftError as error:
+        # A fork's job may not write, and the verdict stands without its comment.
+        why = "\n  ".join(problem_lines(error.problem))
+        print(f"warning: the comment was not posted: {why}", file=sys.stderr)
