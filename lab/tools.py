@@ -21,6 +21,7 @@ PROGRAMS = {
     "terragrunt": ("terragrunt", "1.0.6", "terragrunt"),
     "postgres": ("postgresql", "17.10", "postgres"),
     "gitea": ("gitea", "1.25.5", "gitea"),
+    "actionlint": ("actionlint", "1.7.12", "actionlint"),
 }
 PROVIDERS = {
     "aws": "6.46.0",

@@ -36,13 +36,7 @@ class Engine:
 
 
 def detect(stack: Stack, env: Mapping[str, str]) -> Engine:
-    if chosen := stack.engine or (stack.terragrunt and _terragrunt_choice(stack, env)):
-        candidates = ["tofu" if chosen == "opentofu" else chosen]
-    elif any(stack.folder.glob("*.tofu")) or any(stack.folder.glob("*.tofu.json")):
-        candidates = ["tofu"]
-    else:
-        usual = "tofu" if stack.terragrunt else "terraform"
-        candidates = list(dict.fromkeys([_hint(stack) or usual, "terraform", "tofu"]))
+    candidates = preferences(stack, env)
     for candidate in candidates:
         name = str(stack.root / Path(candidate).expanduser()) if "/" in candidate else candidate
         if program := shutil.which(name, path=env.get("PATH")):
@@ -51,6 +45,16 @@ def detect(stack: Stack, env: Mapping[str, str]) -> Engine:
         f"cannot find {' or '.join(candidates)}",
         next_step="Install it and put it on PATH, or give its path with --engine.",
     )
+
+
+def preferences(stack: Stack, env: Mapping[str, str]) -> list[str]:
+    """The engines that would do, best first, whether or not they are installed."""
+    if chosen := stack.engine or (stack.terragrunt and _terragrunt_choice(stack, env)):
+        return ["tofu" if chosen == "opentofu" else chosen]
+    if any(stack.folder.glob("*.tofu")) or any(stack.folder.glob("*.tofu.json")):
+        return ["tofu"]
+    usual = "tofu" if stack.terragrunt else "terraform"
+    return list(dict.fromkeys([_hint(stack) or usual, "terraform", "tofu"]))
 
 
 def _hint(stack: Stack) -> str | None:

@@ -1,0 +1,10 @@
+"""The files that `init` writes. @@name@@ marks a gap, since shells and pipelines use $ and {}."""
+
+import re
+from collections.abc import Mapping
+from importlib.resources import files
+
+
+def render(name: str, values: Mapping[str, str]) -> str:
+    text = files(__name__).joinpath(name).read_text(encoding="utf-8")
+    return re.sub(r"@@(\w+)@@", lambda gap: values[gap[1]], text)

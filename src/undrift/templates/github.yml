@@ -1,0 +1,171 @@
+# Finds drift every four hours, guards pull requests, and heals on approval.
+name: undrift
+
+on:
+  schedule:
+    - cron: "17 */4 * * *" # off the hour, when GitHub is busiest
+  workflow_dispatch:
+    inputs:
+      heal:
+        description: A finding to heal, by id or STACK:ADDRESS. Leave empty for an ordinary run.
+        type: string
+      reason:
+        description: Why, for the audit trail.
+        type: string
+  pull_request:
+
+permissions: {}
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  UNDRIFT_INSTALL: ${{ vars.UNDRIFT_INSTALL }}
+  UNDRIFT_LEDGER: ${{ vars.UNDRIFT_LEDGER }}
+  # A heal asks the remote for the branch's head. This gives git the token, and stores it nowhere.
+  GIT_CONFIG_COUNT: "1"
+  GIT_CONFIG_KEY_0: credential.${{ github.server_url }}.helper
+  GIT_CONFIG_VALUE_0: '!f() { echo username=x-access-token; echo "password=$GITHUB_TOKEN"; }; f'
+
+jobs:
+  run:
+    name: Find drift
+    if: github.event_name != 'pull_request' && !inputs.heal
+    runs-on: ubuntu-24.04
+    concurrency:
+      group: undrift-run
+      cancel-in-progress: false # it may be in the middle of a heal
+    permissions:
+      id-token: write # to assume the scan role
+      contents: write # to push the branches of reverse pull requests
+      pull-requests: write # to open them
+      issues: write # to read tickets, and to alert by issue
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          persist-credentials: false
+      - name: Install undrift and the engine
+        run: |
+          bash .ci/undrift/install.sh "$RUNNER_TEMP/undrift"
+          echo "$RUNNER_TEMP/undrift/bin" >>"$GITHUB_PATH"
+      - uses: aws-actions/configure-aws-credentials@7474bc4690e29a8392af63c5b98e7449536d5c3a # v4.3.1
+        with:
+          role-to-assume: ${{ vars.UNDRIFT_SCAN_ROLE }}
+          role-session-name: undrift
+          aws-region: ${{ vars.AWS_REGION }}
+      - name: Scan, attribute, heal and notify
+        # Open findings fail the job. Add `--fail-on high` to pass over lesser ones.
+        run: |
+          : "${UNDRIFT_LEDGER:?Set this repository variable to s3://BUCKET/KEY}"
+          undrift run --artifact "$RUNNER_TEMP/undrift-audit.json"
+        env:
+          UNDRIFT_KEY: ${{ secrets.UNDRIFT_KEY }}
+          GITHUB_TOKEN: ${{ github.token }}
+          SLACK_WEBHOOK_URL: ${{ secrets.SLACK_WEBHOOK_URL }}
+          PAGERDUTY_ROUTING_KEY: ${{ secrets.PAGERDUTY_ROUTING_KEY }}
+      - name: Keep the masked audit artifact
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+        with:
+          name: undrift-audit-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/undrift-audit.json
+          if-no-files-found: ignore
+
+  guard:
+    name: Guard hot-fixes
+    # Forks and Dependabot get no OIDC token, and so cannot plan.
+    if: >-
+      github.event_name == 'pull_request'
+      && github.event.pull_request.head.repo.full_name == github.repository
+      && github.event.pull_request.user.login != 'dependabot[bot]'
+    runs-on: ubuntu-24.04
+    concurrency:
+      group: undrift-guard-${{ github.event.pull_request.number }}
+      cancel-in-progress: true
+    permissions:
+      id-token: write # to assume the guard role
+      contents: read # to check out
+      pull-requests: write # to comment
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          persist-credentials: false
+      - name: Install undrift and the engine
+        run: |
+          bash .ci/undrift/install.sh "$RUNNER_TEMP/undrift"
+          echo "$RUNNER_TEMP/undrift/bin" >>"$GITHUB_PATH"
+      - uses: aws-actions/configure-aws-credentials@7474bc4690e29a8392af63c5b98e7449536d5c3a # v4.3.1
+        with:
+          role-to-assume: ${{ vars.UNDRIFT_GUARD_ROLE }}
+          role-session-name: undrift
+          aws-region: ${{ vars.AWS_REGION }}
+      - name: Look for silent reverts
+        run: bash .ci/undrift/guard.sh --comment
+        env:
+          UNDRIFT_KEY: ${{ secrets.UNDRIFT_KEY }}
+          GITHUB_TOKEN: ${{ github.token }}
+
+  preview:
+    name: Show the heal
+    if: inputs.heal
+    runs-on: ubuntu-24.04
+    permissions:
+      id-token: write # to assume the scan role
+      contents: read # to check out
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          persist-credentials: false
+      - name: Install undrift and the engine
+        run: |
+          bash .ci/undrift/install.sh "$RUNNER_TEMP/undrift"
+          echo "$RUNNER_TEMP/undrift/bin" >>"$GITHUB_PATH"
+      - uses: aws-actions/configure-aws-credentials@7474bc4690e29a8392af63c5b98e7449536d5c3a # v4.3.1
+        with:
+          role-to-assume: ${{ vars.UNDRIFT_SCAN_ROLE }}
+          role-session-name: undrift
+          aws-region: ${{ vars.AWS_REGION }}
+      - name: Plan it for the reviewer
+        # A dry run exits 2.
+        run: undrift heal -- "$SELECTOR" || test $? -eq 2
+        env:
+          SELECTOR: ${{ inputs.heal }}
+          UNDRIFT_KEY: ${{ secrets.UNDRIFT_KEY }}
+          GITHUB_TOKEN: ${{ github.token }}
+
+  heal:
+    name: Approve and heal
+    needs: preview
+    runs-on: ubuntu-24.04
+    # Give this environment required reviewers: without them the job does not wait.
+    environment: undrift-heal
+    # Its own group, so that waiting for a reviewer holds up no scan.
+    concurrency:
+      group: undrift-heal
+      cancel-in-progress: false
+    permissions:
+      id-token: write # to assume the heal role
+      contents: read # to check out
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          persist-credentials: false
+      - name: Install undrift and the engine
+        run: |
+          bash .ci/undrift/install.sh "$RUNNER_TEMP/undrift"
+          echo "$RUNNER_TEMP/undrift/bin" >>"$GITHUB_PATH"
+      - uses: aws-actions/configure-aws-credentials@7474bc4690e29a8392af63c5b98e7449536d5c3a # v4.3.1
+        with:
+          role-to-assume: ${{ vars.UNDRIFT_HEAL_ROLE }}
+          role-session-name: undrift
+          aws-region: ${{ vars.AWS_REGION }}
+      - name: Apply the heal that was shown
+        run: |
+          undrift approve --reason "$REASON" -- "$SELECTOR"
+          undrift heal --apply -- "$SELECTOR"
+        env:
+          SELECTOR: ${{ inputs.heal }}
+          REASON: ${{ inputs.reason }}
+          UNDRIFT_KEY: ${{ secrets.UNDRIFT_KEY }}
+          GITHUB_TOKEN: ${{ github.token }}

@@ -1,0 +1,2 @@
+include:
+  - local: .ci/undrift/gitlab.yml

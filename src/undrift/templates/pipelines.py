@@ -1,0 +1,51 @@
+"""Each CI service's files, and what is left for a person to set."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+GITLAB_ENTRY = ".gitlab-ci.yml"
+GITLAB_JOBS = ".ci/undrift/gitlab.yml"
+GUARD_SCRIPT = ".ci/undrift/guard.sh"
+_SCRIPTS = {".ci/undrift/install.sh": "install.sh", GUARD_SCRIPT: "guard.sh"}
+_KEY = "UNDRIFT_KEY (from `openssl rand -hex 32`)"
+
+
+class Pipeline(Struct, frozen=True, kw_only=True):
+    files: Mapping[str, str]
+    """Path from the root → template."""
+    steps: tuple[str, ...]
+    """With gaps for {variables} and the forge's {token}."""
+
+
+PIPELINES = {
+    "github": Pipeline(
+        files={".github/workflows/undrift.yml": "github.yml", **_SCRIPTS},
+        steps=(
+            "Set the repository variables {variables}.",
+            f"Set the secret {_KEY}.",
+            "Create the environment undrift-heal, with required reviewers and only the default "
+            "branch. Without reviewers, a heal waits for nobody.",
+            "Under Settings > Actions, allow workflows to create pull requests.",
+        ),
+    ),
+    "gitlab": Pipeline(
+        files={GITLAB_ENTRY: "gitlab-ci.yml", GITLAB_JOBS: "gitlab.yml", **_SCRIPTS},
+        steps=(
+            "Set the CI/CD variables {variables}.",
+            f"Set the masked, protected variables {_KEY} and {{token}} (api, write_repository).",
+            "Add a pipeline schedule for `17 */4 * * *` on the default branch.",
+            "Protect the environment undrift-heal, to choose who may approve a heal.",
+        ),
+    ),
+    "argo": Pipeline(
+        files={".ci/undrift/argo.yml": "argo.yml", **_SCRIPTS},
+        steps=(
+            "Create the ConfigMap undrift with UNDRIFT_REPOSITORY (an https URL), {variables}.",
+            f"Create the Secret undrift with {_KEY} and {{token}}.",
+            "Create the Secret undrift-guard with the same UNDRIFT_KEY and a read-only {token}.",
+            "Run `kubectl apply --namespace NAMESPACE --filename .ci/undrift/argo.yml`.",
+            "Have pull requests submit the guard entrypoint, as the top of that file shows.",
+        ),
+    ),
+}

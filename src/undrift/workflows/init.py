@@ -1,0 +1,131 @@
+"""init: a commented undrift.toml and a pipeline, fitted to the repository."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from undrift.config.settings import FILE_NAME
+from undrift.config.workspaces import ALL
+from undrift.engine.detect import Engine, detect, preferences
+from undrift.engine.errors import EngineError
+from undrift.git.checkout import git
+from undrift.model.errors import UndriftError
+from undrift.model.stack import Stack
+from undrift.model.text import suggestion
+from undrift.templates import render, scripts
+from undrift.templates.pipelines import GITLAB_ENTRY, GITLAB_JOBS, GUARD_SCRIPT, PIPELINES
+from undrift.workflows.project import PathLike, Project
+
+_VARIABLES = (
+    "AWS_REGION, UNDRIFT_LEDGER (s3://BUCKET/KEY), UNDRIFT_SCAN_ROLE, UNDRIFT_GUARD_ROLE, "
+    "UNDRIFT_HEAL_ROLE"
+)
+
+
+class InitReport(Struct, frozen=True, kw_only=True):
+    written: tuple[str, ...]
+    """Paths from the repository's root."""
+    kept: tuple[str, ...]
+    """These were there already, and are as they were."""
+    stacks: tuple[str, ...]
+    tools: tuple[str, ...]
+    next_steps: tuple[str, ...]
+
+
+def init(
+    *, ci: str | None = None, install: str | None = None, root: PathLike | None = None
+) -> InitReport:
+    """Write undrift.toml and, for `ci` (github, gitlab or argo), a pipeline. Overwrites nothing.
+
+    `install` is the git URL or wheel that the pipeline installs undrift from.
+    """
+    if ci is not None and ci not in PIPELINES:
+        raise UndriftError(
+            f"{ci!r} is not known", where="--ci", next_step=suggestion(ci, PIPELINES)
+        )
+    if install is not None and ci is None:
+        raise UndriftError("only a pipeline uses it", where="--install", next_step="Add --ci.")
+    source = scripts.install_source(install)
+    project = Project(root)
+    stacks = project.discover().stacks
+    engines = [_engine(stack) for stack in stacks]
+    tools = {*engines, *("terragrunt" for stack in stacks if stack.terragrunt)}
+    guards = [
+        scripts.guard_line(stack, engine)
+        for stack, engine in zip(stacks, engines, strict=True)
+        if stack.workspace != ALL
+    ]
+    forge = _forge(project, ci)
+    values = {
+        "engine": engines[0],
+        "stack": json.dumps(stacks[0].path, ensure_ascii=False),
+        "forge": forge,
+        "token": (ci == "argo" and _token_named(project)) or f"{forge.upper()}_TOKEN",
+        "install": source,
+        "tools": scripts.install_lines(project.root, tools),
+        "guards": "\n".join(guards),
+    }
+    files = {FILE_NAME: FILE_NAME, **(PIPELINES[ci].files if ci else {})}
+    written = [path for path in files if _create(project.root / path, render(files[path], values))]
+    steps = ["Run `undrift scan`.", "For scheduled runs: `undrift init --ci github|gitlab|argo`."]
+    if ci:
+        variables = _VARIABLES + ("" if install else ", UNDRIFT_INSTALL (a git URL or a wheel)")
+        steps = [
+            "Create the roles and the ledger's bucket: undrift's examples/aws-setup does it.",
+            *(step.format(variables=variables, **values) for step in PIPELINES[ci].steps),
+            *_loose_ends(project.root, ci, stacks),
+            f"Choose where alerts go in {FILE_NAME}, and set the secrets that it names.",
+            "Commit these files to the default branch, and start a run by hand.",
+        ]
+    return InitReport(
+        written=tuple(written),
+        kept=tuple(path for path in files if path not in written),
+        stacks=tuple(stack.name for stack in stacks),
+        tools=tuple(sorted(tools)),
+        next_steps=tuple(steps),
+    )
+
+
+def _engine(stack: Stack) -> str:
+    try:
+        return detect(stack, os.environ).name
+    except EngineError:
+        # The pipeline installs it, so this machine need not have it.
+        return Engine(preferences(stack, os.environ)[0]).name
+
+
+def _forge(project: Project, ci: str | None) -> str:
+    if ci in ("github", "gitlab"):
+        return ci
+    remote = project.checkout.remote
+    url = (remote and git(project.root, "remote", "get-url", remote)) or ""
+    hinted = next((kind for kind in ("gitlab", "gitea") if kind in url), "github")
+    return project.settings.forge.kind or hinted
+
+
+def _token_named(project: Project) -> str | None:
+    name = project.settings.forge.token_env
+    return name if name and name.isidentifier() else None
+
+
+def _create(file: Path, text: str) -> bool:
+    """False if anything has that name already, even a broken link."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with file.open("x", encoding="utf-8", newline="\n") as stream:
+            stream.write(text)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _loose_ends(root: Path, ci: str, stacks: Sequence[Stack]) -> Iterator[str]:
+    entry = root / GITLAB_ENTRY
+    if ci == "gitlab" and not (entry.is_file() and GITLAB_JOBS.encode() in entry.read_bytes()):
+        yield f"In {GITLAB_ENTRY}, add `- local: {GITLAB_JOBS}` under `include`, and a test stage."
+    for stack in stacks:
+        if stack.workspace == ALL:
+            yield f"In {GUARD_SCRIPT}, add a line for each workspace of {stack.path}."
