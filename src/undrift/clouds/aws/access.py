@@ -41,20 +41,27 @@ class Access:
         with aws_errors("reading AWS credentials"):
             self._session = boto3.Session(*keys, region_name=region, profile_name=profile)
         self.region: str = self._session.region_name or "us-east-1"
-        self._clients: dict[tuple[str | None, ...], Any] = {}
+        self._clients: dict[tuple[object, ...], Any] = {}
         self._lock = threading.Lock()
 
-    def client(self, service: str, region: str | None = None, endpoint: str | None = None) -> Any:
+    def client(
+        self,
+        service: str,
+        region: str | None = None,
+        endpoint: str | None = None,
+        *,
+        retries: int = 8,
+    ) -> Any:
         from botocore.config import Config
 
         with self._lock:
-            if (key := (service, region, endpoint)) not in self._clients:
+            if (key := (service, region, endpoint, retries)) not in self._clients:
                 self._clients[key] = self._session.client(
                     service,
                     region_name=region or self.region,
                     endpoint_url=endpoint,
                     config=Config(
-                        retries={"mode": "adaptive", "max_attempts": 8},
+                        retries={"mode": "adaptive", "max_attempts": retries},
                         connect_timeout=10,
                         user_agent_extra="undrift",
                     ),

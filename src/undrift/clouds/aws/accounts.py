@@ -1,0 +1,56 @@
+"""Access to each [[account]], through its roles."""
+
+import threading
+import time
+from collections.abc import Iterable
+
+from undrift.clouds.aws.access import Access, aws_errors
+from undrift.clouds.inquiry import HEAL_MARK
+from undrift.config.clouds import AccountSettings
+
+_RENEW_AFTER = 30 * 60
+"""Seconds: half the life of an assumed role's keys."""
+
+
+class Accounts:
+    """Safe to share among threads."""
+
+    def __init__(self, accounts: Iterable[AccountSettings] = ()) -> None:
+        self._settings = {account.id: account for account in accounts}
+        self._lock = threading.RLock()
+        self._own: Access | None = None
+        self._own_id: str | None = None
+        self._assumed: dict[str, tuple[float, Access]] = {}
+
+    def settings(self, account_id: str | None) -> AccountSettings:
+        return self._settings.get(account_id or "") or AccountSettings(id=account_id or "")
+
+    def read(self, account_id: str | None = None) -> Access:
+        """Through the account's read_role, or else with the process's own credentials."""
+        role = self.settings(account_id).read_role
+        with self._lock:
+            own = self._own = self._own or Access()
+            if not role:
+                return own
+            if role not in self._assumed or self._assumed[role][0] < time.monotonic():
+                self._assumed[role] = time.monotonic() + _RENEW_AFTER, own.assume(role)
+            return self._assumed[role][1]
+
+    def heal(self, account_id: str | None) -> Access | None:
+        """Fresh keys each time, so that they outlast the apply. None without a heal_role."""
+        role = self.settings(account_id).heal_role
+        return self.read().assume(role, HEAL_MARK) if role else None
+
+    def own_id(self) -> str:
+        """The account of the process's own credentials."""
+        with self._lock, aws_errors("asking AWS whose credentials these are"):
+            if self._own_id is None:
+                sts = self.read().client("sts", retries=2)
+                self._own_id = str(sts.get_caller_identity()["Account"])
+            return self._own_id
+
+    def reaches(self, account_id: str | None) -> bool:
+        """Whether `read` leads into this account, rather than into another."""
+        if not account_id or self.settings(account_id).read_role:
+            return True
+        return self.own_id() == account_id

@@ -1,0 +1,44 @@
+"""What financial drift costs."""
+
+from collections.abc import Sequence
+
+from msgspec import structs
+
+from undrift.clouds.aws.accounts import Accounts
+from undrift.clouds.aws.prices import Prices
+from undrift.clouds.matching import outside_changes
+from undrift.clouds.sizes import ratio
+from undrift.model.context import Cost
+from undrift.model.report import Finding
+from undrift.workflows.project import Project
+
+
+def priced(project: Project, findings: Sequence[Finding]) -> list[Finding]:
+    """The same findings, with a cost wherever a price list or the sizes themselves give one."""
+    settings = project.settings
+    allowed = settings.audits or settings.accounts
+    prices = Prices(Accounts(settings.accounts)) if allowed else None
+    return [structs.replace(finding, cost=_cost(finding, prices)) for finding in findings]
+
+
+def _cost(finding: Finding, prices: Prices | None) -> Cost | None:
+    by_size = None
+    for change in outside_changes(finding):
+        if change.category != "financial" or change.sensitive:
+            continue
+        old, new = change.recorded if change.declared is None else change.declared, change.live
+        times = ratio(old, new)
+        scale = None if times is None else f"{float(f'{times:.3g}'):g}×"
+        monthly = None
+        if prices and isinstance(old, str) and isinstance(new, str):
+            monthly = prices.monthly_difference(finding, change.path, old, new)
+        if monthly is not None:
+            amount = (
+                f"{'-' if monthly < 0 else '+'}${abs(monthly):,.2f} a month at on-demand prices"
+            )
+            summary = f"{amount} ({scale} the size)" if scale else amount
+            return Cost(monthly=monthly, currency="USD", ratio=times, summary=summary)
+        if scale and not by_size:
+            what = change.path if str(old).replace(".", "").isdecimal() else "size"
+            by_size = Cost(ratio=times, summary=f"{scale} the {what} ({old} → {new})")
+    return by_size
