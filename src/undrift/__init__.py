@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from undrift.model.report import Finding as Finding
     from undrift.model.report import Report as Report
     from undrift.model.report import StackReport as StackReport
+    from undrift.model.runs import RunReport as RunReport
     from undrift.reports import render as render
     from undrift.workflows.adopt import adopt as adopt
     from undrift.workflows.adopt import ignore as ignore
@@ -27,7 +28,9 @@ if TYPE_CHECKING:
     from undrift.workflows.guard import guard as guard
     from undrift.workflows.heal import approve as approve
     from undrift.workflows.heal import heal as heal
+    from undrift.workflows.init import init as init
     from undrift.workflows.refresh import refresh as refresh
+    from undrift.workflows.run import run as run
     from undrift.workflows.scan import scan as scan
     from undrift.workflows.scan_plan import scan_plan as scan_plan
     from undrift.workflows.show import history as history
@@ -45,6 +48,7 @@ _HOMES = {
     "Problem": "model.errors",
     "RefreshReport": "model.healing",
     "Report": "model.report",
+    "RunReport": "model.runs",
     "StackReport": "model.report",
     "UndriftError": "model.errors",
     "ack": "workflows.controls",
@@ -56,8 +60,10 @@ _HOMES = {
     "heal": "workflows.heal",
     "history": "workflows.show",
     "ignore": "workflows.adopt",
+    "init": "workflows.init",
     "refresh": "workflows.refresh",
     "render": "reports",
+    "run": "workflows.run",
     "scan": "workflows.scan",
     "scan_plan": "workflows.scan_plan",
     "show": "workflows.show",

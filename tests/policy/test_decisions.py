@@ -1,8 +1,15 @@
 import pytest
+from msgspec import structs
 
 import undrift
 from lab.plans import resource
 from lab.replay import replay
+from undrift.model.context import Actor, Ticket
+from undrift.model.records import now
+from undrift.policy.decide import Circumstances
+from undrift.workflows.assess import decided
+from undrift.workflows.investigate import origin
+from undrift.workflows.project import Project
 
 RULE = {"protocol": "tcp", "from_port": 22, "to_port": 22, "cidr_blocks": ["0.0.0.0/0"]}
 PORT = resource(
@@ -192,3 +199,39 @@ def test_slips_are_refused(repo, call, message):
 def test_a_misspelt_rule_key_gets_a_suggestion(repo):
     with pytest.raises(undrift.UndriftError, match=r'(?s)undrift.toml:3.*"attribute"'):
         decide(repo, '[[rule]]\naction = "ignore"\natribute = "x"\n', PORT)
+
+
+LOOSE = resource("aws_security_group.a", {"ingress": [RULE]}, sets=[])
+DANA = Actor(who="dana", at=now(), call="Authorize", via="console", confidence="high", person=True)
+ROBOT = structs.replace(DANA, who="autoscaler", via="sdk", person=False)
+
+
+@pytest.mark.parametrize(
+    ("change", "rule", "facts", "action", "expected_origin"),
+    [
+        (LOOSE, "", {"actor": DANA, "ticket_note": "no ticket"}, "heal", "unticketed"),
+        (LOOSE, "", {"actor": structs.replace(DANA, confidence="medium")}, "alert", None),
+        (LOOSE, "", {"actor": ROBOT}, "alert", "automation"),
+        (PORT, "", {"actor": structs.replace(ROBOT, deployment=True)}, "alert", "automation"),
+        (PORT, "", {"actor": structs.replace(ROBOT, via="cloud")}, "heal", "provider"),
+        (PORT, "", {"ticket": Ticket(key="#1", title="t", url="u")}, "alert", "ticketed"),
+        (PORT, "", {"ticket_note": "tickets could not be checked: down"}, "alert", None),
+        (PORT, 'actor = "auto*"', {"actor": ROBOT}, "ignore", "automation"),
+        (PORT, 'via = "console"', {"actor": ROBOT}, "heal", "automation"),
+        (
+            PORT,
+            'actor = "auto*"',
+            {"actor": structs.replace(ROBOT, confidence="low")},
+            "heal",
+            None,
+        ),
+    ],
+)
+def test_who_did_it_and_the_ticket_shape_the_decision(
+    repo, change, rule, facts, action, expected_origin
+):
+    (repo / "undrift.toml").write_text(AUTO + (rule and f'[[rule]]\naction = "ignore"\n{rule}\n'))
+    finding = structs.replace(replay(repo, change).findings[0], **facts)
+    (after,) = decided(Project(repo), [finding], Circumstances(now=now()))
+    assert (after.decision.action, origin(after)) == (action, expected_origin)
+    assert (after.status == "ignored") == (action == "ignore")

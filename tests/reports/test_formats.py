@@ -68,11 +68,14 @@ def test_sarif_keeps_the_gravest_within_its_limit(finding, monkeypatch):
     assert "Left out: 1 finding" in text
 
 
-@pytest.mark.skipif("SARIF_SCHEMA" not in os.environ, reason="SARIF_SCHEMA names no schema file")
+SARIF_SCHEMA = Path(__file__).parents[3] / "shared" / "sarif-2.1.0.schema.json"
+
+
+@pytest.mark.skipif(not SARIF_SCHEMA.exists(), reason="the public schema is absent")
 def test_sarif_fits_its_schema(report):
     import jsonschema
 
-    schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_bytes())
+    schema = json.loads(SARIF_SCHEMA.read_bytes())
     for each in (report, Report()):
         jsonschema.validate(json.loads(undrift.render(each, "sarif")), schema)
 

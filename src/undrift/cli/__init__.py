@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from undrift.cli import edit, heal, ledger, scan
+from undrift.cli import edit, heal, init, ledger, run, scan
 from undrift.cli.output import Finished, complain
 from undrift.version import __version__
 
@@ -21,9 +21,10 @@ app = typer.Typer(
     epilog="Exit status: 0 nothing open, 2 open findings or a refusal, 1 any error.",
 )
 for command in (
-    *(scan.scan, ledger.show, ledger.history),
+    *(scan.scan, run.run, ledger.show, ledger.history),
     *(heal.heal, heal.approve, ledger.ack, ledger.freeze, ledger.thaw),
     *(edit.adopt, edit.ignore),
+    init.init,
     *(heal.refresh, heal.guard, ledger.forget, scan.schema),
 ):
     app.command()(command)

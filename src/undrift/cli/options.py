@@ -49,3 +49,4 @@ Attributes = Annotated[
 StackOption = Annotated[
     str | None, Option("--stack", metavar="STACK", help="The stack's folder, with any @WORKSPACE.")
 ]
+Shard = Annotated[str | None, Option(metavar="I/N", help="Only the Ith of N shares of the stacks.")]

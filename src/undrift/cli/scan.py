@@ -1,5 +1,6 @@
 """scan and schema."""
 
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn, cast
@@ -26,11 +27,32 @@ class Presenter:
         self._output, self._verbose = output, verbose
         check_writable(output)
 
+    def publish(self, report: "Report") -> None:
+        """In GitHub Actions, adds annotations and the step summary. `finish` calls it."""
+        if os.environ.get("GITHUB_ACTIONS") != "true":
+            return
+        from undrift.reports.github import SUMMARY_LIMIT, annotations
+        from undrift.services.forges.text import cut
+
+        for line in annotations(report):
+            print(line, file=sys.stderr)
+        if not (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+            return
+        markdown = undrift.render(report, "markdown", verbose=self._verbose)
+        try:
+            with Path(summary).open("ab") as file:
+                room = SUMMARY_LIMIT - file.tell()
+                if len(text := f"\n{cut(markdown, room - 2)}\n".encode()) <= room:
+                    file.write(text)
+        except OSError as error:
+            print(f"warning: the step summary was not written: {error.strerror}", file=sys.stderr)
+
     def finish(self, report: "Report") -> NoReturn:
         from undrift.reports.layout import headline
 
         colour = self._output is None and coloured(sys.stdout)
         text = undrift.render(report, self._format, verbose=self._verbose, colour=colour)
+        self.publish(report)
         if self._output:
             print(headline(report), file=sys.stderr)
         finish(text, report.exit_status(self._fail_on), self._output)
@@ -45,6 +67,7 @@ def scan(
     format: options.Format = "text",
     output: options.Output = None,
     fail_on: options.FailOn = "low",
+    shard: options.Shard = None,
     engine: options.Engine = None,
     jobs: options.Jobs = None,
     plain: options.Plain = False,
@@ -60,7 +83,9 @@ def scan(
             raise undrift.UndriftError("a plan belongs to one stack", next_step="Name one folder.")
         presenter.finish(undrift.scan_plan(plan, stack=next(iter(paths), None), engine=engine))
     with progress() as show:
-        report = undrift.scan(*paths, engine=engine, jobs=jobs, plain=plain, progress=show)
+        report = undrift.scan(
+            *paths, shard=shard, engine=engine, jobs=jobs, plain=plain, progress=show
+        )
     presenter.finish(report)
 
 

@@ -60,7 +60,11 @@ class Reporter(Struct, frozen=True):
         parents = (name for _, _, manager in managed for name in manager.parent[:1])
         own = (*_IDENTIFIERS, *parents) if resource.recorded or resource.live else ()
         values = ((name, resource.known.get(name)) for name in own)
-        shown = (v for n, v in values if v and isinstance(v, str) and self.secrets.masked(resource, (n,), v) == v)
+        shown = (
+            v
+            for n, v in values
+            if v and isinstance(v, str) and self.secrets.masked(resource, (n,), v) == v
+        )
         return tuple(dict.fromkeys(shown))
 
     def _masked(self, steps: Steps) -> Steps:

@@ -35,6 +35,10 @@ class Stacks:
     def scanned_at(self, name: str) -> float:
         return self._sql.scalar(select(stacks.c.scanned_at).where(stacks.c.name == name)) or 0.0
 
+    def succeeded_at(self, name: str) -> datetime | None:
+        found = self._sql.scalar(select(stacks.c.succeeded_at).where(stacks.c.name == name))
+        return moment(int(found)) if found else None
+
     def claims(self) -> dict[str, Claims]:
         rows = self._sql.execute(select(stacks.c.name, stacks.c.claims))
         return {name: msgspec.json.decode(text, type=Claims) for name, text in rows}

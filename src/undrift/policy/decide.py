@@ -54,14 +54,22 @@ class Policy(Struct, frozen=True, kw_only=True):
             decision = Decision(action="alert", tier=decision.tier, reason=held)
         elif decision.action == "heal":
             ripe = (finding.changed_at or circumstances.now) + self.heal.wait
-            if reason := flapping(finding, circumstances) or _unproven(decided):
+            if (
+                reason := flapping(finding, circumstances)
+                or spoken_for(finding)
+                or _unproven(decided)
+            ):
                 decision = structs.replace(decision, action="alert", reason=reason, rule=None)
             elif ripe > circumstances.now:
                 reason = f"it will be healed from {stamp(ripe)}, which leaves time for a ticket"
                 decision = structs.replace(
                     decision, action="alert", reason=reason, rule="heal.wait"
                 )
-        return structs.replace(decided, decision=decision)
+        # A rule about the actor can match only once the audit log has been read.
+        ignored = decision.action == "ignore" and finding.status == "open"
+        return structs.replace(
+            decided, decision=decision, status="ignored" if ignored else finding.status
+        )
 
     def overall(self, finding: Finding, changes: Sequence[Change]) -> Decision:
         decisions = [self._about(finding, change) for change in parts(changes)]
@@ -116,8 +124,21 @@ def flapping(finding: Finding, circumstances: Circumstances) -> str | None:
     return f"flapping: healed {heals} times in 24 hours, so something keeps putting it back"
 
 
+def spoken_for(finding: Finding) -> str | None:
+    """Why it is never healed unattended, whatever was approved."""
+    if finding.ticket:
+        return f"a ticketed hot-fix: {finding.ticket.key} is open"
+    if finding.ticket_note not in (None, "no ticket"):
+        return finding.ticket_note
+    if finding.actor and finding.actor.deployment and finding.actor.confidence != "low":
+        return f"a deployment by {finding.actor.who}"
+    return None
+
+
 def _unproven(finding: Finding) -> str | None:
-    """What might be someone else's deployment waits for a typed heal."""
+    """What might be someone else's deployment waits for a typed heal, or proof of a person."""
+    if finding.actor and finding.actor.person and finding.actor.confidence == "high":
+        return None
     drifted = [change for change in finding.changes if change.verdict != "unapplied"]
     edited = {c.path for c in finding.changes if c.verdict == "unapplied" and c.member}
     if finding.evidence == "baseline" or any(c.evidence == "baseline" for c in drifted):

@@ -23,7 +23,7 @@ def _steps(steps: Iterable[Step], labels: tuple[str, str], style: Style) -> Iter
         )
 
 
-def _heal(heal: Heal, style: Style) -> Iterator[str]:
+def heal_lines(heal: Heal, style: Style) -> Iterator[str]:
     finding = heal.finding
     name = style.paint(printable(f"{finding.stack}:{finding.address}"), "bold")
     yield f"{name}  {status(heal.status, style)}  {style.paint(finding.id[:8], 'dim')}"
@@ -41,7 +41,7 @@ def _heal(heal: Heal, style: Style) -> Iterator[str]:
 
 
 def heals(report: HealReport, style: Style) -> str:
-    lines = [line for heal in report.heals for line in _heal(heal, style)]
+    lines = [line for heal in report.heals for line in heal_lines(heal, style)]
     lines += unseen_lines(report.unseen, style)
     lines += map(printable, report.notes)
     waiting = [heal for heal in report.heals if heal.status in ("planned", "approved")]

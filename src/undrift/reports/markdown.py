@@ -5,7 +5,15 @@ from collections.abc import Iterable, Iterator
 
 from undrift.model.report import Finding, Report, StackReport
 from undrift.model.text import printable
-from undrift.reports.layout import Style, consequences, context, diff, headline, next_commands, standing
+from undrift.reports.layout import (
+    Style,
+    consequences,
+    context,
+    diff,
+    headline,
+    next_commands,
+    standing,
+)
 
 
 def _ticks(text: str, least: int) -> str:
@@ -69,6 +77,10 @@ def finding_lines(finding: Finding) -> Iterator[str]:
         body += (f"{sign} {text}" for sign, text in diff(change))
     body += (
         f"# {sentence}"
-        for sentence in (*consequences(finding), *context(finding), *standing(finding, decisions=False))
+        for sentence in (
+            *consequences(finding),
+            *context(finding),
+            *standing(finding, decisions=False),
+        )
     )
     yield from (*fence(body, "diff"), "")

@@ -5,8 +5,17 @@ from collections.abc import Iterable, Iterator
 from undrift.model.errors import Problem
 from undrift.model.records import stamp
 from undrift.model.report import Change, Finding, Report, StackReport
+from undrift.model.runs import RunReport
 from undrift.model.text import count, printable
-from undrift.reports.layout import Style, consequences, context, diff, headline, next_commands, standing
+from undrift.reports.layout import (
+    Style,
+    consequences,
+    context,
+    diff,
+    headline,
+    next_commands,
+    standing,
+)
 
 _INDENT = " " * 12
 
@@ -22,6 +31,10 @@ def render(report: Report, style: Style) -> str:
     if style.verbose and report.skipped:
         lines += [printable(f"skipped {path}: {why}") for path, why in report.skipped.items()]
         lines.append("")
+    if isinstance(report, RunReport):
+        from undrift.reports.runs import actions
+
+        lines += actions(report, style)
     lines.append(style.paint(headline(report), "bold"))
     lines += commands(list(next_commands(report)), style)
     return "\n".join(lines) + "\n"
@@ -90,7 +103,7 @@ def change_lines(change: Change, style: Style) -> Iterator[str]:
 
 def status(word: str, style: Style) -> str:
     """The outcome of an action."""
-    waiting = word in ("planned", "refused", "busy")
+    waiting = word in ("planned", "refused", "busy", "queued")
     return style.paint(word, "failed" if word == "failed" else "drifted" if waiting else "clean")
 
 

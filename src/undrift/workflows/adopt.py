@@ -134,7 +134,7 @@ async def propose_each_stack(
     from undrift.workflows.proposals import propose, proposed, withdraw
 
     reports, requests = [], []
-    earlier, stacks = project.ledger.read(lambda tx: (tx.wishes.all(), tx.stacks.reports()))
+    earlier = project.ledger.read(lambda tx: tx.wishes.all())
     for name, seen in sorted({finding.stack: seen for seen, finding, _ in wanted}.items()):
         # The request keeps what it already holds, for as long as that is open.
         wishes = earlier | {finding.id: wish for _, finding, wish in wanted}
@@ -158,10 +158,10 @@ async def propose_each_stack(
                 )
                 report = structs.replace(report, edits=tuple(edits))
         reports.append(report)
-    settled = (name for name, stack in stacks.items() if stack.status in ("clean", "unapplied"))
-    for name in proposed(project, settled):
+    for name in proposed(project, project.ledger.read(_settled)):
         if closed := withdraw(project, name, "The drift is gone: code and cloud agree."):
             requests.append(closed)
+    project.ledger.write(_drop_wishes)
     return EditReport(
         edits=tuple(item for report in reports for item in report.edits),
         diff="".join(report.diff for report in reports),
@@ -171,24 +171,40 @@ async def propose_each_stack(
     )
 
 
+def _settled(tx: Transaction) -> set[str]:
+    """Stacks without drift, and those in which all that was proposed is over."""
+    wished = {id: tx.findings.get(id) for id in tx.wishes.all()}
+    waiting = {f.stack for f in wished.values() if f and not f.closed_at}
+    over = {f.stack for f in wished.values() if f and f.closed_at} - waiting
+    quiet = {
+        n for n, stack in tx.stacks.reports().items() if stack.status in ("clean", "unapplied")
+    }
+    return over | quiet
+
+
+def _drop_wishes(tx: Transaction) -> None:
+    for id in tx.wishes.all():
+        if (finding := tx.findings.get(id)) is None or finding.closed_at:
+            tx.wishes.remove(id)
+
+
 def _keep_wishes(tx: Transaction, wishes: Mapping[str, Wish], editor: Editor) -> None:
     for item in (item for item in editor.edits if item.status == "planned"):
         tx.wishes.put(item.finding.id, wishes[item.finding.id])
 
 
 def record(project: Project, report: EditReport, who: str) -> None:
-    news = {
-        each.stack: each.url
-        for each in report.pull_requests
-        if each.status in ("opened", "updated")
-    }
+    requests = {each.stack: each for each in report.pull_requests}
 
     def write(tx: Transaction) -> None:
         for item in report.edits:
             if item.status == "written":
                 tx.audit.add("code edited", who, item.finding, ", ".join(report.files))
-            elif item.status == "proposed" and item.finding.stack in news:
-                tx.audit.add("proposed", who, item.finding, news[item.finding.stack])
+            elif item.status == "proposed" and (request := requests.get(item.finding.stack)):
+                if stored := tx.findings.get(item.finding.id):
+                    tx.findings.put(structs.replace(stored, pull_request=request.url))
+                if request.status != "unchanged":
+                    tx.audit.add("proposed", who, item.finding, request.url)
 
-    if news or any(item.status == "written" for item in report.edits):
+    if any(item.status in ("written", "proposed") for item in report.edits):
         project.ledger.write(write)

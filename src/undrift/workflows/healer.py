@@ -20,7 +20,7 @@ from undrift.policy.decide import flapping
 from undrift.policy.rules import names_path
 from undrift.policy.tiers import parts, tier
 from undrift.workflows.assess import Assessment
-from undrift.workflows.locked import locked_session
+from undrift.workflows.locked import as_healer, locked_session
 from undrift.workflows.observe import masked_failures
 from undrift.workflows.permission import Permission
 from undrift.workflows.project import Project
@@ -194,10 +194,11 @@ class _Job:
             tx.proposals.put(self._finding.id, proposal)
 
     async def _apply(self, revert: Revert, shown: Gated) -> None:
+        stack = as_healer(self._project, self._stack, self._finding.account)
         self._ledger.write(self._begin)
         self._begun = True
         self._healer.progress(Progress(self._stack.name, "healing"))
-        async with locked_session(self._project, self._healer.engines, self._stack) as locked:
+        async with locked_session(self._project, self._healer.engines, stack) as locked:
             gated = await revert.gated(
                 locked.session, shown.body, lambda: locked.plan(revert.targets, revert.replace)
             )
@@ -244,7 +245,7 @@ class _Job:
     async def _verify(self, changes: Sequence[Change]) -> None:
         finding = self._finding
         survey = Survey(self._project, self._healer.engines)
-        (after,) = await survey.run([self._stack], healed=[finding.id])
+        (after,) = await survey.run([self._stack], healed=[finding.id], investigating=False)
         if after.learnt is None:
             raise UndriftError(
                 "it was applied, but could not be verified",

@@ -1,9 +1,12 @@
 """A stack opened for writing: the plain path, under the state lock."""
 
+import os
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+
+from msgspec import structs
 
 from undrift.config.key import private_folder
 from undrift.engine import EngineError, Engines, Planned, Session
@@ -40,6 +43,18 @@ def _rescue_prefix(stack: str) -> str:
 
 def _push(rescue: Path) -> str:
     return f"Before anything else, run in the stack: terraform state push {rescue}"
+
+
+def as_healer(project: Project, stack: Stack, account: str | None) -> Stack:
+    """With the account's heal role, and a mark by which the audit log shows undrift's own calls."""
+    inherited = {**os.environ, **stack.env}.get("TF_APPEND_USER_AGENT", "")
+    env = {**stack.env, "TF_APPEND_USER_AGENT": f"{inherited} undrift-heal".strip()}
+    if account and any(each.heal_role for each in project.settings.accounts):
+        from undrift.clouds.aws.accounts import Accounts
+
+        if access := Accounts(project.settings.accounts).heal(account):
+            env |= access.keys | {"AWS_PROFILE": ""}
+    return structs.replace(stack, env=env)
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from undrift.model.healing import Heal
 from undrift.model.records import now
 from undrift.model.report import Finding
 from undrift.model.text import count, decode
-from undrift.policy.decide import Policy, flapping, hold
+from undrift.policy.decide import Policy, flapping, hold, spoken_for
 from undrift.policy.tiers import parts
 from undrift.workflows.assess import Assessment
 from undrift.workflows.project import Project
@@ -94,6 +94,8 @@ class Permission(Struct, frozen=True, kw_only=True):
         """What no approval lifts."""
         if reason := untracked(self.project, self.assessment):
             raise Refusal(reason, next_step="Unattended heals run only from the tracked code.")
+        if reason := spoken_for(self.finding):
+            raise Refusal(reason, next_step="To revert it all the same, type the heal.")
         if self.policy.mode == "alert":
             raise Refusal("the mode is alert", next_step="Type the heal, or change heal.mode.")
         chosen = chosen_changes(self.finding, self.attributes)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from undrift.config.forge import locate
-from undrift.config.settings import FILE_NAME, load_settings
+from undrift.config.settings import FILE_NAME, Settings, load_settings
 from undrift.git import commits
 from undrift.git.checkout import git
 from undrift.git.commands import succeeds
@@ -84,6 +84,17 @@ def forge_of(project: Project) -> "Forge":
 
     address = locate(project.settings.forge, _remote_url(project), os.environ)
     return connect(address, address.token(os.environ))
+
+
+def has_forge(project: Project) -> bool:
+    """One that is configured counts even if it cannot be used: that is an error to hear about."""
+    if project.settings.forge != Settings().forge:
+        return True
+    try:
+        with forge_of(project):
+            return True
+    except UndriftError:
+        return False
 
 
 def branch_for(stack: str) -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from undrift.ledger import Transaction
 
 SCANNER = "undrift"
+CONTEXT = ("actor", "actor_note", "origin", "ticket", "ticket_note", "cost")
 _CLOSED_KEPT = timedelta(days=400)
 _LEFT = {
     "planning": "nothing was applied",
@@ -64,7 +65,10 @@ class Recorder:
             notes.append(f"Not recorded in the shared ledger: {untracked}.")
         before = {finding.id: finding for finding in tx.findings.current([report.name])}
         if assessment.learnt:
-            findings = [self._carry(f, assessment.marks[f.address], write) for f in report.findings]
+            last = tx.stacks.succeeded_at(report.name)
+            findings = [
+                self._carry(f, assessment.marks[f.address], last, write) for f in report.findings
+            ]
             for id in before.keys() - {finding.id for finding in findings}:
                 seen = assessment.looked_at is None or before[id].address in assessment.looked_at
                 if not seen:
@@ -97,21 +101,26 @@ class Recorder:
         self._tx.stacks.prune(self._now, self._project.settings.keep_scans)
         self._tx.findings.prune(self._now - _CLOSED_KEPT)
 
-    def _carry(self, finding: Finding, marks: Marks, write: bool) -> Finding:
+    def _carry(
+        self, finding: Finding, marks: Marks, agreed_at: datetime | None, write: bool
+    ) -> Finding:
         tx, events = self._tx, []
         before = tx.findings.get(finding.id)
         first_seen = changed_at = self._now
+        kept: dict[str, object] = {"agreed_at": agreed_at}
         if before is None or before.closed_at:
             events.append(("first seen" if before is None else "back again", finding.summary))
-        elif before.signature != finding.signature:
-            first_seen = before.first_seen or first_seen
-            events.append(("changed", finding.summary))
         else:
-            first_seen, changed_at = (
-                before.first_seen or first_seen,
-                before.changed_at or changed_at,
-            )
-        finding = structs.replace(finding, first_seen=first_seen, changed_at=changed_at)
+            first_seen = before.first_seen or first_seen
+            if before.signature != finding.signature:
+                events.append(("changed", finding.summary))
+            # An edit, or a heal of one part, leaves the rest of the story as it was.
+            if set(finding.drift) <= set(before.drift):
+                changed_at = before.changed_at or changed_at
+                kept = {name: getattr(before, name) for name in (*CONTEXT, "agreed_at")}
+                kept |= {"cost": None} if before.drift != finding.drift else {}
+            kept["pull_request"] = before.pull_request
+        finding = structs.replace(finding, first_seen=first_seen, changed_at=changed_at, **kept)
 
         ack = self._acknowledgements.get(finding.id)
         if ack and ack.until <= self._now:
@@ -120,6 +129,7 @@ class Recorder:
             events.append(("reopened", "it drifted further than was acknowledged"))
         elif ack and finding.status == "open":
             finding = structs.replace(finding, status="acknowledged", acknowledgement=ack)
+        (finding,) = decided(self._project, [finding], self._circumstances)
         if not write:
             return finding
         if ack and not finding.acknowledgement:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from undrift.config.shards import shard_of
 from undrift.model.progress import Progress
 from undrift.model.report import Report
 from undrift.workflows.assess import Assessment
@@ -12,6 +13,7 @@ from undrift.workflows.survey import Survey
 
 def scan(
     *paths: PathLike,
+    shard: str | None = None,
     engine: str | None = None,
     jobs: int | None = None,
     plain: bool = False,
@@ -27,7 +29,7 @@ def scan(
 
         async def run() -> list[Assessment]:
             async with open_engines(project, plain=plain, jobs=jobs) as engines:
-                return await Survey(project, engines, progress).run(found.stacks, found.others)
+                return await Survey(project, engines, progress).run(*shard_of(found, shard))
 
         stacks = tuple(assessment.report for assessment in wait(run()))
     return Report(stacks=stacks, skipped=dict(found.skipped))

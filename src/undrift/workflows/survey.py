@@ -17,6 +17,7 @@ from undrift.model.report import StackReport
 from undrift.model.stack import Stack
 from undrift.model.text import count
 from undrift.workflows.assess import Assessment, Past, assess
+from undrift.workflows.investigate import investigate
 from undrift.workflows.observe import failed, masked_failures, observe
 from undrift.workflows.project import Project
 from undrift.workflows.remember import SCANNER, Recorder
@@ -58,6 +59,7 @@ class Survey:
         *,
         targets: Sequence[str] = (),
         healed: Collection[str] = (),
+        investigating: bool = True,
     ) -> list[Assessment]:
         """`others` are the repository's remaining stacks, where the caller knows them all."""
         expanded = await asyncio.gather(*map(self._workspaces, stacks))
@@ -81,6 +83,8 @@ class Survey:
         )
         existing = None if others is None else {stack.path for stack in (*stacks, *others)}
         await asyncio.to_thread(self._record, done, existing, healed)
+        if investigating:
+            await asyncio.to_thread(investigate, self._project, done)
         return done
 
     def _recall(self, stacks: Sequence[Stack]) -> None:

@@ -1,0 +1,48 @@
+"""run."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import undrift
+from undrift.cli import options
+from undrift.cli.output import check_writable
+from undrift.cli.scan import Presenter
+
+
+def run(
+    paths: options.Paths = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Scan, and only say what would be healed and sent.")
+    ] = False,
+    artifact: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the masked JSON record of the run.")
+    ] = None,
+    format: options.Format = "text",
+    output: options.Output = None,
+    fail_on: options.FailOn = "low",
+    shard: options.Shard = None,
+    engine: options.Engine = None,
+    jobs: options.Jobs = None,
+    plain: options.Plain = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """The scheduled pipeline: scan, attribute, decide, heal or propose, notify."""
+    from undrift.cli.progress import progress
+
+    presenter = Presenter(format, output, fail_on, verbose)
+    check_writable(artifact)
+    with progress() as show:
+        report = undrift.run(
+            *paths or (),
+            dry_run=dry_run,
+            shard=shard,
+            engine=engine,
+            jobs=jobs,
+            plain=plain,
+            progress=show,
+        )
+    if artifact:
+        artifact.write_text(undrift.render(report, "json"), encoding="utf-8")
+    presenter.finish(report)

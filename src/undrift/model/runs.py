@@ -1,0 +1,22 @@
+"""What the scheduled pipeline did. Its stacks are as they stand at the end."""
+
+from undrift.model.delivery import Delivery
+from undrift.model.edits import EditReport
+from undrift.model.errors import Problem
+from undrift.model.healing import Heal
+from undrift.model.report import Report, Severity
+
+
+class RunReport(Report, frozen=True, kw_only=True):
+    dry_run: bool = False
+    heals: tuple[Heal, ...] = ()
+    proposals: EditReport = EditReport()
+    deliveries: tuple[Delivery, ...] = ()
+    problems: tuple[Problem, ...] = ()
+
+    def exit_status(self, fail_on: Severity = "low") -> int:
+        """Also 1 when a heal failed, or a message did not go out."""
+        statuses = {each.status for each in self.heals} | {each.status for each in self.deliveries}
+        if self.problems or statuses & {"failed", "queued"}:
+            return 1
+        return super().exit_status(fail_on)
