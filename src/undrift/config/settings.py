@@ -16,6 +16,7 @@ from undrift.config.notify import NotifySettings, notify_faults
 from undrift.config.placeholders import misspelt_placeholder
 from undrift.config.tickets import TicketSettings
 from undrift.config.toml_lines import Steps
+from undrift.config.unmanaged import UnmanagedSettings, unmanaged_faults
 from undrift.model.errors import UndriftError
 from undrift.policy.rules import HealSettings, Mode, Rule
 
@@ -54,6 +55,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     heal: HealSettings = HealSettings()
     forge: ForgeSettings = ForgeSettings()
     tickets: TicketSettings | None = None
+    unmanaged: UnmanagedSettings | None = None
     notify: tuple[NotifySettings, ...] = ()
     rules: tuple[Rule, ...] = field(default=(), name="rule")
     audits: tuple[AuditSettings, ...] = field(default=(), name="audit")
@@ -110,6 +112,7 @@ def _with_engine(table: _Table, root: Path) -> _Table:
 def _faults(settings: Settings, root: Path) -> Iterator[_Fault]:
     yield from _shared_faults(settings, root, ())
     yield from notify_faults(settings.notify)
+    yield from unmanaged_faults(settings.unmanaged)
     if re.search(r"://[^/@]*:[^/@]*@", settings.ledger or ""):
         yield ("ledger",), "ledger holds a password", "Put the address in UNDRIFT_LEDGER instead."
     for index, table in enumerate(settings.stacks):
