@@ -1,15 +1,19 @@
 """Applies a small repository to an emulated AWS, changes things behind its back, and scans."""
 
 import argparse
+import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lab import meddle
+from lab.channels import Slack
+from lab.cloudtrail import recorded
 from lab.emulator import ACCOUNT, REGION, Emulator, emulator
 from lab.sandbox import Sandbox
 
@@ -20,6 +24,7 @@ TO_TRY = """\
   undrift heal aws_security_group.db            # then again with --apply
   undrift heal aws_instance.worker --apply      # refused until it is approved
   undrift adopt aws_instance.worker             # or keep it: a diff that a plan proves
+  undrift unmanaged                             # what is in the account and in no state
   undrift history
   undrift scan --plain              # the same findings, without the relay
   terraform -chdir=envs/network init && terraform -chdir=envs/network plan   # "No changes"
@@ -59,18 +64,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
     parser.add_argument("--no-shell", action="store_true", help="end after the scan")
     options = parser.parse_args()
-    with emulator() as cloud, tempfile.TemporaryDirectory(prefix="undrift-demo-") as folder:
+    with (
+        emulator() as moto,
+        recorded(moto) as cloud,
+        Slack() as slack,
+        tempfile.TemporaryDirectory(prefix="undrift-demo-") as folder,
+    ):
         say("Applying three stacks to an emulated AWS account on this machine")
         box = Sandbox(cloud, Path(folder))
+        box.env |= slack.env
+        box.write({"undrift.toml": f'[[audit]]\nkind = "cloudtrail"\n\n{slack.settings}'})
         build(box)
         say("Straight after the apply there is nothing to report")
         if undrift(box, "scan") != 0:
             sys.exit("The demo expected a clean scan.")
-        say("Overnight, someone in the console")
-        overnight(cloud)
+        say("Overnight, dana@example.com, in the console,")
+        overnight(cloud.as_person("dana@example.com"))
         say("The next scan")
         if undrift(box, "scan") != 2:
             sys.exit("The demo expected findings.")
+        say("undrift run posts one message to Slack, here a stand-in. It reads")
+        sent = box.undrift("run", "--dry-run", "--format", "json").stdout
+        print(textwrap.indent(json.loads(sent)["deliveries"][0]["text"], "  | "))
         if options.no_shell or not sys.stdin.isatty():
             say("To keep playing, run ./dev demo in a terminal: it ends in a shell, to try")
             print(TO_TRY)
