@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from undrift.model.report import Report as Report
     from undrift.model.report import StackReport as StackReport
     from undrift.model.runs import RunReport as RunReport
+    from undrift.model.unmanaged import UnmanagedReport as UnmanagedReport
     from undrift.reports import render as render
     from undrift.workflows.adopt import adopt as adopt
     from undrift.workflows.adopt import ignore as ignore
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from undrift.workflows.controls import forget as forget
     from undrift.workflows.controls import freeze as freeze
     from undrift.workflows.controls import thaw as thaw
+    from undrift.workflows.doctor import doctor as doctor
     from undrift.workflows.guard import guard as guard
     from undrift.workflows.heal import approve as approve
     from undrift.workflows.heal import heal as heal
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from undrift.workflows.show import history as history
     from undrift.workflows.show import show as show
     from undrift.workflows.show import verify_history as verify_history
+    from undrift.workflows.unmanaged import unmanaged as unmanaged
 
 # Each name loads when it is first used, so that the CLI starts quickly.
 _HOMES = {
@@ -51,9 +54,11 @@ _HOMES = {
     "RunReport": "model.runs",
     "StackReport": "model.report",
     "UndriftError": "model.errors",
+    "UnmanagedReport": "model.unmanaged",
     "ack": "workflows.controls",
     "adopt": "workflows.adopt",
     "approve": "workflows.heal",
+    "doctor": "workflows.doctor",
     "forget": "workflows.controls",
     "freeze": "workflows.controls",
     "guard": "workflows.guard",
@@ -68,6 +73,7 @@ _HOMES = {
     "scan_plan": "workflows.scan_plan",
     "show": "workflows.show",
     "thaw": "workflows.controls",
+    "unmanaged": "workflows.unmanaged",
     "verify_history": "workflows.show",
 }
 __all__ = ["__version__", *_HOMES]

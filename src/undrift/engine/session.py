@@ -20,6 +20,7 @@ from undrift.engine.planfile import PlanFile
 from undrift.engine.providers import Providers
 from undrift.engine.workdir import Workdir
 from undrift.hcl.source import read_source
+from undrift.hcl.write import quote
 from undrift.model.source import Source
 
 _LOCAL_STATE = ("terraform.tfstate", "terraform.tfstate.d")
@@ -62,14 +63,18 @@ class Session:
             await session._install_modules()
             await session._providers.provide(session.code, relay=relay)
             if backend:
-                await session._initialise()
-                await session._select_workspace()
+                await session.connect()
             elif not session._providers.complete:
                 await session.run("init", "-no-color", "-backend=false")
             yield session
             reusable = True
         finally:
             await session._providers.close(reusable=reusable)
+
+    async def connect(self) -> None:
+        """To the backend, in the stack's workspace."""
+        await self._initialise()
+        await self._select_workspace()
 
     async def run(
         self, *args: str, plan: PlanFile | None = None, rescue: Path | None = None
@@ -165,6 +170,24 @@ class Session:
             # Overrides apply in name order, and this one must have the last word.
             (folder / "zzzz_undrift_override.tf").unlink(missing_ok=True)
             (folder / "zzzz_undrift_override.tf").write_text("".join(blocks), encoding="utf-8")
+
+    async def try_state(self, state: bytes) -> None:
+        """Swap the backend for a local one inside the shadow, which holds this state."""
+        folder, workspace = self.workdir.folder, self.workdir.workspace
+        file = folder / ".terraform/trial" / workspace / "terraform.tfstate"
+        file.parent.mkdir(parents=True)
+        file.write_bytes(state)
+        places = f"path = {quote(str(file))}\nworkspace_dir = {quote(str(file.parents[1]))}"
+        (folder / "zzzz_undrift_state_override.tf").write_text(
+            f'terraform {{\nbackend "local" {{\n{places}\n}}\n}}\n'
+        )
+        with _set_aside(folder, _LOCAL_STATE):
+            await self.run("init", "-no-color", "-input=false", "-reconfigure")
+
+    async def push(self, state: bytes, rescue: Path) -> None:
+        """Under the lock. The engine refuses it if the serial has moved on meanwhile."""
+        with self.plan_file(state) as file:
+            await self.run("state", "push", "-no-color", file.path, plan=file, rescue=rescue)
 
     async def state(self) -> bytes:
         """The state as it is now. It holds secrets in clear."""

@@ -55,7 +55,7 @@ class Project:
         return person(self.root)
 
     @cached_property
-    def _named_ledger(self) -> str | None:
+    def named_ledger(self) -> str | None:
         if given := os.environ.get("UNDRIFT_LEDGER", "").strip():
             return given if "://" in given else str(Path(given).expanduser().absolute())
         named = self.settings.ledger
@@ -64,11 +64,11 @@ class Project:
     @property
     def shared(self) -> bool:
         """Whether other machines use the same ledger."""
-        return "://" in (self._named_ledger or "")
+        return "://" in (self.named_ledger or "")
 
     @property
     def has_ledger(self) -> bool:
-        return bool(self._named_ledger) or (self.root / ".undrift/ledger.db").exists()
+        return bool(self.named_ledger) or (self.root / ".undrift/ledger.db").exists()
 
     @cached_property
     def ledger(self) -> "Ledger":
@@ -79,7 +79,7 @@ class Project:
                 "a shared ledger needs UNDRIFT_KEY",
                 next_step="Make one with `openssl rand -hex 32`, and give it to every machine.",
             )
-        location = self._named_ledger or str(private_folder(self.root) / "ledger.db")
+        location = self.named_ledger or str(private_folder(self.root) / "ledger.db")
         return Ledger(location, self.key.digest)
 
     def policy(self, stack: str, knowledge: Knowledge) -> Policy:

@@ -34,7 +34,7 @@ class _TrackedProject(Project):
     def __init__(self, origin: Project, root: Path) -> None:
         self.origin, self.root = origin, root
         self.key, self.who = origin.key, origin.who
-        self._named_ledger = origin._named_ledger
+        self.named_ledger = origin.named_ledger
         self.checkout = TrackedCheckout(root, origin.checkout)
         linked = (root / FILE_NAME).resolve() == (origin.root / FILE_NAME).resolve()
         self.settings = origin.settings if linked else load_settings(root)

@@ -1,6 +1,7 @@
 """Reads what the S3 backend keeps beside a state, with the backend's own credentials."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 from undrift.clouds.aws.access import Access, CloudError, aws_errors
@@ -49,6 +50,32 @@ class S3Backend:
         if info is None and self.config.get("use_lockfile"):
             info = self.read(".tflock")
         return None if info is None else Lock.parse(info)
+
+    def versions(self) -> Iterator[tuple[str, datetime]]:
+        """The state's version ids and their times, newest first."""
+        with aws_errors(f"listing the versions of s3://{self.bucket}/{self.key}"):
+            pages = self.client("s3").get_paginator("list_object_versions")
+            for page in pages.paginate(Bucket=self.bucket, Prefix=self.key):
+                for version in page.get("Versions", ()):
+                    if version["Key"] == self.key:
+                        yield version["VersionId"], version["LastModified"]
+
+    def versioned(self) -> bool:
+        with aws_errors(f"reading the versioning of {self.bucket}"):
+            found = self.client("s3").get_bucket_versioning(Bucket=self.bucket)
+        return bool(found.get("Status") == "Enabled")
+
+    def encrypted(self) -> bool:
+        if self.config.get("encrypt") or self.config.get("sse_customer_key"):
+            return True
+        try:
+            with aws_errors(f"reading the encryption of {self.bucket}"):
+                self.client("s3").get_bucket_encryption(Bucket=self.bucket)
+        except CloudError as error:
+            if error.code == "ServerSideEncryptionConfigurationNotFoundError":
+                return False
+            raise
+        return True
 
 
 def _access(config: Mapping[str, Any], env: Mapping[str, str]) -> Access:

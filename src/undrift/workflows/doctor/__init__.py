@@ -1,0 +1,53 @@
+"""Checks the setup and each stack's state, and changes nothing."""
+
+from collections.abc import Iterable
+
+from undrift.config.engines import engine_override
+from undrift.config.settings import FILE_NAME
+from undrift.model.diagnosis import Check, Diagnosis, failure, note, ok
+from undrift.model.errors import UndriftError
+from undrift.model.text import count
+from undrift.workflows.doctor.ledger import check_ledger
+from undrift.workflows.doctor.services import check_services
+from undrift.workflows.doctor.stacks import check_stacks
+from undrift.workflows.project import PathLike, Project
+from undrift.workflows.running import wait
+
+
+def doctor(*paths: PathLike, engine: str | None = None) -> Diagnosis:
+    """Raises UndriftError only for a wrong argument. All else is a problem in the diagnosis."""
+    engine_override(engine)
+    try:
+        project = Project.around(paths)
+        project.library.about(())
+    except UndriftError as error:
+        return _misconfigured(error)
+    try:
+        stacks = project.discover(paths, engine).stacks
+    except UndriftError as error:
+        if paths and FILE_NAME not in (error.problem.where or ""):
+            raise
+        return _misconfigured(error)
+    written = f"{FILE_NAME} is valid" if (project.root / FILE_NAME).exists() else "the defaults"
+    return _diagnosis(
+        [
+            ok("configuration", f"{written}, {count(len(stacks), 'stack')}"),
+            *check_ledger(project),
+            *check_services(project),
+            *wait(check_stacks(project, stacks)),
+        ]
+    )
+
+
+def _misconfigured(error: UndriftError) -> Diagnosis:
+    return _diagnosis(
+        [
+            failure("configuration", error, "Correct it, and run this again."),
+            note("configuration", "the other checks depend on it, and were not run"),
+        ]
+    )
+
+
+def _diagnosis(checks: Iterable[Check]) -> Diagnosis:
+    distinct = tuple(dict.fromkeys(checks))
+    return Diagnosis(healthy=all(c.status != "problem" for c in distinct), checks=distinct)

@@ -1,0 +1,77 @@
+"""The ledger, its key, and what a heal left behind."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from undrift.model.diagnosis import Check, failure, note, ok, problem
+from undrift.model.errors import UndriftError
+from undrift.model.records import now
+from undrift.model.text import count
+from undrift.workflows.project import Project
+
+
+def check_ledger(project: Project) -> Iterator[Check]:
+    folder = project.root / ".undrift"
+    try:
+        yield from _contents(project, folder)
+    except UndriftError as error:
+        advice = "Check that this user may read it. If it is damaged, restore it from a backup."
+        yield failure("ledger", error, advice)
+    for rescued in sorted(folder.glob("errored-*.tfstate")):
+        yield problem(
+            "ledger",
+            f"an apply left state that the backend would not take: .undrift/{rescued.name}",
+            f"Run in that stack: terraform state push {rescued}\nThen delete that file.",
+        )
+
+
+def _contents(project: Project, folder: Path) -> Iterator[Check]:
+    if given := os.environ.get("UNDRIFT_KEY", "").strip():
+        project.key.digest("")  # refuses a short key
+    elif project.shared:
+        raise UndriftError(
+            "a shared ledger needs UNDRIFT_KEY",
+            next_step="Make one with `openssl rand -hex 32`, and give it to every machine.",
+        )
+    if not project.has_ledger:
+        yield ok("ledger", "none yet; the first scan starts one")
+        return
+    from undrift.ledger import Ledger
+    from undrift.ledger.peek import stored_format
+    from undrift.ledger.tables import REVISION
+
+    location = project.named_ledger or str(folder / "ledger.db")
+    found = stored_format(location)
+    if found is None:
+        yield ok("ledger", "empty; the first scan starts it")
+        return
+    if found.isdigit() and int(found) < int(REVISION):
+        yield note("ledger", f"it has the older format {found}; the next scan upgrades it")
+        return
+    if not given and not (folder / "key").exists():
+        raise UndriftError(
+            "its key is missing",
+            next_step="Set UNDRIFT_KEY or restore .undrift/key. If it is lost, start a new ledger.",
+        )
+    with closing(Ledger(location, project.key.digest)) as ledger:
+        trail, attempts = ledger.read(lambda tx: (tx.audit.verify(), tx.attempts.all()))
+    if trail.fault:
+        yield problem(
+            "ledger",
+            f"the audit trail is broken: {trail.fault}",
+            "Find out who wrote to the ledger, and restore it from a backup.",
+        )
+    else:
+        yield ok("ledger", f"{ledger.name}, audit trail intact ({count(trail.records, 'record')})")
+    for stack, attempt in attempts.items():
+        heal = f"a heal of {stack}:{attempt.address} by {attempt.lease.who}"
+        if attempt.lease.held(now()):
+            yield note("ledger", f"{heal} is under way")
+        else:
+            yield problem(
+                "ledger",
+                f"{heal} was cut short while {attempt.stage}",
+                f"See what it left: undrift scan {stack}",
+            )

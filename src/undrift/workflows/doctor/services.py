@@ -1,0 +1,84 @@
+"""Notification, forge and ticket settings. Nothing is sent, and no secret is quoted."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from undrift.config.forge import ForgeSettings
+from undrift.config.notify import NotifySettings
+from undrift.config.tickets import TicketSettings
+from undrift.model.diagnosis import Check, failure, ok
+from undrift.model.errors import UndriftError
+from undrift.workflows.project import Project
+
+_CORRECT = "Correct it in undrift.toml or in the environment."
+_URL_VARIABLES = {
+    "slack": "SLACK_WEBHOOK_URL",
+    "teams": "TEAMS_WEBHOOK_URL",
+    "webhook": "WEBHOOK_URL",
+}
+_URL = re.compile(r"https?://[^\s/]+(/\S*)?")
+
+
+def check_services(project: Project) -> Iterator[Check]:
+    settings = project.settings
+    for table in settings.notify:
+        yield _channel(project, table)
+    tickets = settings.tickets
+    if settings.forge != ForgeSettings() or (tickets and tickets.kind == "forge"):
+        yield _forge(project)
+    if tickets and tickets.kind == "jira":
+        yield _jira(tickets)
+
+
+def _channel(project: Project, table: NotifySettings) -> Check:
+    from undrift.services.channels import Surroundings, channel_of
+    from undrift.workflows.proposals import forge_of
+
+    name = f"{table.kind} {table.name or ''}".strip()
+    try:
+        channel_of(table.kind)(table, Surroundings(os.environ, lambda: forge_of(project), ""))
+        if table.kind != "issue" and (url := table.url_env or _URL_VARIABLES.get(table.kind)):
+            _expect(url, _URL, "an http or https URL")
+        if table.kind == "pagerduty":
+            key = table.key_env or "PAGERDUTY_ROUTING_KEY"
+            _expect(key, re.compile(r"\S{32}"), "a routing key of 32 characters")
+    except UndriftError as error:
+        return failure("notify", error, _CORRECT, about=name)
+    return ok("notify", f"{name} is set up")
+
+
+def _forge(project: Project) -> Check:
+    from undrift.workflows.proposals import forge_of
+
+    try:
+        with forge_of(project) as forge:
+            return ok("forge", f"{forge.address.url}/{forge.address.repo}, with a token")
+    except UndriftError as error:
+        return failure("forge", error, _CORRECT)
+
+
+def _jira(settings: TicketSettings) -> Check:
+    try:
+        if not re.fullmatch(r"https?://[^@?#\s]+", settings.url or ""):
+            raise UndriftError(
+                "url is not the address of a site", next_step="Set url under [tickets]."
+            )
+        # A name that is no variable's may be the secret itself.
+        for key, name in (("email_env", settings.email_env), ("token_env", settings.token_env)):
+            if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) and name not in os.environ:
+                raise UndriftError(f"{key} names no variable that is set")
+        _expect(settings.email_env, re.compile(r"\S+@\S+"), "an email address")
+        _expect(settings.token_env, re.compile(r"[!-~]+"), "a token")
+    except UndriftError as error:
+        return failure("tickets", error, _CORRECT, about="jira")
+    return ok("tickets", "jira is set up")
+
+
+def _expect(variable: str, shape: re.Pattern[str], meant: str) -> None:
+    value = os.environ.get(variable, "").strip()
+    if not shape.fullmatch(value):
+        raise UndriftError(
+            f"{variable} is not {meant if value else 'set'}",
+            next_step=f"Set it to {meant} where `undrift run` runs.",
+        )
