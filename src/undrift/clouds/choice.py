@@ -1,0 +1,47 @@
+"""The types that were asked for, out of a cloud that lists every type at once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from msgspec import structs
+
+from undrift.model.inventory import CloudResource, Listing
+
+Table = Mapping[str, tuple[str, ...]]
+"""From a cloud's own name for a type to Terraform's."""
+
+
+def matching(globs: Sequence[str], names: Iterable[str]) -> set[str]:
+    """The globs are in lower case."""
+    return {name for name in names if any(fnmatchcase(name.lower(), glob) for glob in globs)}
+
+
+def chosen(globs: Sequence[str], table: Table) -> set[str]:
+    """Terraform's types that the globs match, by either of their names."""
+    by_own_name = {name for own in matching(globs, table) for name in table[own]}
+    return by_own_name | matching(globs, (name for names in table.values() for name in names))
+
+
+def narrowed(listing: Listing, globs: Sequence[str], table: Table) -> Listing:
+    if not globs:
+        return listing
+    types = chosen(globs, table) | matching(globs, {item.type for item in listing.resources})
+    parents = {
+        name: item.parents
+        for item in listing.resources
+        if item.parents
+        for name in (item.id, *item.aliases)
+    }
+
+    def with_ancestors(item: CloudResource) -> CloudResource:
+        """A disk stays its group's child when the instance between them is left out."""
+        line = list(item.parents)
+        for name in line:
+            line += [parent for parent in parents.get(name, ()) if parent not in line]
+        return structs.replace(item, parents=tuple(line))
+
+    return Listing(
+        resources=tuple(with_ancestors(item) for item in listing.resources if item.type in types),
+        complete=frozenset((*done[:2], name) for done in listing.complete for name in types),
+        gaps=listing.gaps,
+    )
