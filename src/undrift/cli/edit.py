@@ -16,6 +16,12 @@ def adopt(
     attribute: options.Attributes = None,
     apply: options.Apply = False,
     pr: PullRequest = False,
+    stack: Annotated[
+        str | None, Option("--stack", metavar="STACK", help="Import TYPE.CLOUD_ID into this stack.")
+    ] = None,
+    id: Annotated[
+        str | None, Option("--id", metavar="CLOUD_ID", help="Which of several re-created it.")
+    ] = None,
     engine: options.Engine = None,
     format: options.BriefFormat = "text",
 ) -> None:
@@ -30,6 +36,8 @@ def adopt(
             attributes=attribute or (),
             apply=apply,
             pr=pr,
+            stack=stack,
+            id=id,
             engine=engine,
             progress=show,
         )

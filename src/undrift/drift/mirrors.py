@@ -104,9 +104,19 @@ def manages_member(
     return manager is not None and manager != manager_of(claims, resource, attribute, mirror)
 
 
+def id_token(name: str) -> str:
+    """Under which a stack claims an object itself, by its id or ARN."""
+    return _token("", "", (), name.removesuffix(":*"))
+
+
 def claims_of(resources: Iterable[Resource], knowledge: Knowledge) -> Claims:
     claims: Claims = {}
     for resource in resources:
+        for name in ("id", "arn", "identifier"):
+            if value := (resource.live or resource.recorded or {}).get(name):
+                token = id_token(str(value))
+                # A bucket's policy has the bucket's id, so several addresses can share one.
+                claims[token] = "\n".join(filter(None, (claims.get(token), resource.name)))
         for type_name, attribute, manager in knowledge.managers.get(resource.type, ()):
             mirror = knowledge.type(type_name).mirror[attribute]
             # Declared values count too: the code may have taken in a member added by hand.

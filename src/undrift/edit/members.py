@@ -1,7 +1,7 @@
 """A member added by hand becomes a resource of its own, with its import block."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,8 +15,9 @@ from undrift.drift.values import listed
 from undrift.drift.verdicts import Judged
 from undrift.edit import layout
 from undrift.edit.rewrite import fresh
-from undrift.edit.splices import Expr, File, Splice, Untraceable, statements
+from undrift.edit.splices import File, Splice, Untraceable, statements
 from undrift.edit.stack import StackCode
+from undrift.hcl.write import Expr
 from undrift.model.address import Address
 
 
@@ -88,7 +89,7 @@ def as_resource(
             for part in label
         )
     )
-    name = re.sub(r"[^a-z0-9]+", "_", f"{parent.address.name}_{text}".lower()).strip("_")
+    name = f"{parent.address.name}_{text}"
     return NewResource(manager.type, name, values, re.sub(r"\{([\w|]+)\}", filled, facts.import_id))
 
 
@@ -115,11 +116,7 @@ def write(
     taken = {key[1:] for key in module.merged.declarations if key[0] == "resource"}
     resources, imports = [], []
     for item in new:
-        name = next(
-            n
-            for n in (item.name, *(f"{item.name}_{i}" for i in range(2, 999)))
-            if (item.type, n) not in taken
-        )
+        name = free_name(item.name, {name for kind, name in taken if kind == item.type})
         taken.add((item.type, name))
         values = {
             k: references.get(v, v) if isinstance(v, str) and k != "name" and not in_root else v
@@ -139,6 +136,14 @@ def write(
         beside(home.file, home.section.span[1], "".join(resources)),
         beside(outermost.file, outermost.section.span[1], "".join(imports)),
     ]
+
+
+def free_name(wanted: str, taken: Collection[str]) -> str:
+    name = re.sub(r"[^a-z0-9]+", "_", wanted.lower())[:60].strip("_")
+    name = name if name[:1].isalpha() else f"this_{name}".rstrip("_")
+    return next(
+        n for n in (name, *(f"{name}_{i}" for i in range(2, len(taken) + 3))) if n not in taken
+    )
 
 
 def import_block(address: str, id: str) -> str:

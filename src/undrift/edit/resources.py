@@ -13,11 +13,11 @@ from undrift.drift.verdicts import Judged
 from undrift.edit import layout
 from undrift.edit.rewrite import Rewriter, alike, fresh, locate, pair
 from undrift.edit.scope import evaluate, follow, members
-from undrift.edit.splices import Expr, Splice, Untraceable, is_blocks
+from undrift.edit.splices import Splice, Untraceable, is_blocks
 from undrift.edit.stack import Module, Written
 from undrift.hcl import expressions
 from undrift.hcl.references import body_references
-from undrift.hcl.write import traversal
+from undrift.hcl.write import Expr, traversal
 
 
 def adopt(

@@ -80,17 +80,8 @@ class Splice:
     text: bytes
 
 
-@dataclass(frozen=True)
-class Expr:
-    """Source text, as opposed to a string's value."""
-
-    text: str
-
-
 def _laid_out(value: Any, indent: str) -> str:
     inner = f"{indent}  "
-    if isinstance(value, Expr):
-        return value.text
     if not isinstance(value, dict | list) or len(literal(value)) <= _WIDTH:
         return literal(value)
     if isinstance(value, dict):

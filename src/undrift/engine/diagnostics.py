@@ -109,6 +109,7 @@ def failure(command: str, finished: Finished, label: Callable[[str], str]) -> En
         next_step=advice or f"Run `{command}` in the stack's folder to see the whole message.",
     )
     error.understood = advice is not None and "lock file" not in said
+    error.unexplained = advice is None and bool(found)
     return error
 
 

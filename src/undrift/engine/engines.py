@@ -59,8 +59,12 @@ class Engines:
         files: Mapping[str, bytes] = _NO_FILES,
         refresh_only: bool = False,
         on_start: Callable[[], object] | None = None,
+        state: bytes | None = None,
     ) -> Planned:
+        """With `state`, that is planned against, and the stack's own is left alone."""
         async with self.open(stack, files=files, on_start=on_start) as session:
+            if state is not None:
+                await session.try_state(state)
             return await session.plan(targets=targets, refresh_only=refresh_only)
 
     async def show(self, stack: Stack, plan: bytes) -> Planned:
@@ -163,4 +167,5 @@ def _for_the_user(error: EngineError, workdir: Workdir) -> EngineError:
     parts = {k: text and workdir.shadow.unmask(text) for k, text in asdict(error.problem).items()}
     shown = EngineError(**parts)
     shown.secrets = error.secrets | known_secrets(workdir)
+    shown.unexplained = error.unexplained
     return shown

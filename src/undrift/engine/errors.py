@@ -10,3 +10,6 @@ class EngineError(UndriftError):
     understood: bool = False
     """The cause lies in the code, the state or the credentials, so the plain path would fail
     in the same way."""
+
+    unexplained: bool = False
+    """The engine itself complained, of something that is none of those."""

@@ -2,12 +2,20 @@
 
 import json
 import re
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _KEYWORDS = ("for", "null", "true", "false", "if", "in")
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
+
+
+@dataclass(frozen=True)
+class Expr:
+    """Source text, as opposed to a string's value."""
+
+    text: str
 
 
 def _character(character: str) -> str:
@@ -29,6 +37,8 @@ def key(name: str) -> str:
 
 def literal(value: Any) -> str:
     """On one line."""
+    if isinstance(value, Expr):
+        return value.text
     if isinstance(value, dict):
         items = ", ".join(f"{key(name)} = {literal(item)}" for name, item in value.items())
         return f"{{ {items} }}" if items else "{}"

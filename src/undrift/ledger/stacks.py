@@ -11,7 +11,7 @@ from undrift.drift.mirrors import Claims
 from undrift.ledger.rows import dump, moment, put
 from undrift.ledger.tables import days, scans, stacks
 from undrift.model.records import Day
-from undrift.model.report import StackReport
+from undrift.model.report import StackReport, is_account
 
 _DAYS_KEPT = timedelta(days=400)
 
@@ -78,6 +78,8 @@ class Stacks:
         )
 
     def _count_day(self, report: StackReport, day: str) -> None:
+        if is_account(report.name):
+            return
         today = select(days.c.drifted).where(days.c.day == day, days.c.stack == report.name)
         drifted = report.status == "drifted" or bool(self._sql.scalar(today))
         put(self._sql, days, day=day, stack=report.name, drifted=drifted)

@@ -1,7 +1,7 @@
 """What surrounds a finding: who made the change, its ticket, and what it costs."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -32,6 +32,14 @@ class Ticket(Struct, frozen=True, kw_only=True):
     key: str
     title: str
     url: str
+
+
+class Replacement(Struct, frozen=True, kw_only=True):
+    """What someone seems to have made in place of a deleted resource."""
+
+    id: str
+    differs: dict[str, tuple[Any, Any]] = {}
+    """Attribute → its old and its new value."""
 
 
 class Cost(Struct, frozen=True, kw_only=True):

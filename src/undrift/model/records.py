@@ -58,8 +58,10 @@ class Approval(Struct, frozen=True, kw_only=True):
 class Wish(Struct, frozen=True):
     """What is to be written into the code for a finding."""
 
-    verb: Literal["adopt", "ignore"] = "adopt"
+    verb: Literal["adopt", "ignore", "import"] = "adopt"
     attributes: tuple[str, ...] = ()
+    stack: str = ""
+    """For an import: the stack that takes it."""
 
 
 class Event(Struct, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
-from undrift.model.context import Actor, Cost, Origin, Ticket
+from undrift.model.context import Actor, Cost, Origin, Replacement, Ticket
 from undrift.model.errors import Problem
 from undrift.model.records import Acknowledgement
 
@@ -28,6 +28,11 @@ MASK = "(sensitive)"
 
 def worst(*severities: Severity) -> Severity:
     return min(severities, key=SEVERITIES.index)
+
+
+def is_account(stack: str) -> bool:
+    """Unmanaged findings are filed under a stack named for their account."""
+    return stack.startswith(("aws:", "azure:", "gcp:"))
 
 
 def finding_id(stack: str, address: str) -> str:
@@ -106,6 +111,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     """Set once tickets were looked for and none was found: "no ticket", or why that is unknown."""
     cost: Cost | None = None
     pull_request: str | None = None
+    replacements: tuple[Replacement, ...] = ()
 
     @property
     def drift(self) -> tuple[str, ...]:

@@ -29,6 +29,8 @@ def tier(finding: Finding, change: Change | None, knowledge: Knowledge) -> Tier:
     facts = knowledge.type(finding.type)
     if finding.kind == "unmanaged":
         return Tier(None, "undrift never deletes an unmanaged resource")
+    if finding.replacements:
+        return Tier(None, "it was re-created by hand, so a heal would make a second: adopt it")
     if finding.kind == "unapplied" or (change and change.verdict == "unapplied"):
         return Tier(None, "the code moved, not the cloud: apply it through your pipeline")
     if change is None:

@@ -84,10 +84,13 @@ def consequences(finding: Finding) -> Iterator[str]:
         yield _NEXT_APPLY[finding.next_apply]
     if finding.next_apply == "revert" and any(c.verdict == "unenforced" for c in finding.changes):
         yield "It leaves what is unenforced."
+    if finding.replacements:
+        yield "That would make a second one, beside the one made by hand."
     if finding.knock_on:
         more = len(finding.knock_on) - 5
         names = ", ".join(finding.knock_on[:5]) + (f" and {more} more" if more > 0 else "")
-        yield f"That also changes {names}."
+        lead = "What depended on the old one:" if finding.replacements else "That also changes"
+        yield f"{lead} {names}."
     if finding.doubt:
         yield finding.doubt
 
@@ -95,7 +98,8 @@ def consequences(finding: Finding) -> Iterator[str]:
 def context(finding: Finding) -> Iterator[str]:
     """Who did it, whether there is a ticket, and what it costs."""
     if actor := finding.actor:
-        role = f" as {actor.principal}" if actor.principal not in ("", actor.who) else ""
+        name = actor.principal.rpartition("/")[2]
+        role = f" as {name}" if name not in ("", actor.who) else ""
         source = f" from {actor.source_address}" if actor.source_address else ""
         yield (
             f"By {actor.who}{role} at {stamp(actor.at)}{_WAYS[actor.via]}: "
@@ -140,6 +144,9 @@ def commands_for(finding: Finding) -> Iterator[tuple[str, str]]:
     id = finding.id[:8]
     if finding.kind == "unapplied":
         yield f"undrift show {id}", "the code is ahead: apply it through your pipeline"
+        return
+    if finding.kind == "unmanaged":
+        yield f"undrift adopt {id} --stack STACK", "show the code that would import it"
         return
     if finding.decision and finding.decision.tier:
         yield f"undrift heal {id}", "show how it would be reverted"

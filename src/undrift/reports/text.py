@@ -7,6 +7,7 @@ from undrift.model.records import stamp
 from undrift.model.report import Change, Finding, Report, StackReport
 from undrift.model.runs import RunReport
 from undrift.model.text import count, printable
+from undrift.model.unmanaged import UnmanagedReport
 from undrift.reports.layout import (
     Style,
     consequences,
@@ -21,6 +22,10 @@ _INDENT = " " * 12
 
 
 def render(report: Report, style: Style) -> str:
+    if isinstance(report, UnmanagedReport):
+        from undrift.reports.unmanaged import unmanaged
+
+        return unmanaged(report, style)
     lines: list[str] = []
     plain = [s for s in report.stacks if not (s.findings or s.error or s.notes or style.verbose)]
     lines += (_title(stack, style) for stack in plain)

@@ -41,6 +41,8 @@ class Assessment(Struct, kw_only=True):
     learnt: tuple[Baseline, Claims] | None = None
     looked_at: frozenset[str] | None = None
     """The addresses that a partial scan saw."""
+    unexplained: bool = False
+    """The plan failed, and not for its code, state or credentials."""
     folders: frozenset[str] = frozenset()
     """Where its code is."""
 

@@ -10,7 +10,7 @@ from undrift.edit.splices import Splice, Untraceable
 from undrift.engine import Engines
 from undrift.engine.environment import engine_environment
 from undrift.model.edits import Edit
-from undrift.model.errors import UndriftError
+from undrift.model.errors import Busy, UndriftError
 from undrift.model.report import Finding
 from undrift.workflows.assess import Assessment
 from undrift.workflows.drafts import Draft
@@ -36,7 +36,7 @@ class Editor:
             with masked_failures(self.prover.secrets):
                 self._drafts.append(await draft)
         except UndriftError as error:
-            self._turn_down(finding, error)
+            self.edits.append(turned_down(finding, error))
 
     async def prove(self) -> None:
         drafts, self._drafts = self._drafts, []
@@ -67,7 +67,7 @@ class Editor:
                 where=where,
                 next_step="Give the resource a value of its own by hand, or heal it.",
             )
-            self._turn_down(draft.finding, refusal)
+            self.edits.append(turned_down(draft.finding, refusal))
 
     @property
     def diff(self) -> str:
@@ -98,12 +98,11 @@ class Editor:
         self.edits += (Edit(finding=d.finding, status="planned", reason=d.note) for d, _ in more)
         return None
 
-    def _turn_down(self, finding: Finding, error: UndriftError) -> None:
-        self.edits.append(
-            Edit(
-                finding=finding,
-                status="refused" if isinstance(error, Refusal) else "failed",
-                reason=str(structs.replace(error.problem, next_step=None)),
-                next_step=error.problem.next_step,
-            )
-        )
+
+def turned_down(finding: Finding, error: UndriftError) -> Edit:
+    return Edit(
+        finding=finding,
+        status="refused" if isinstance(error, Refusal | Busy) else "failed",
+        reason=str(structs.replace(error.problem, next_step=None)),
+        next_step=error.problem.next_step,
+    )

@@ -76,6 +76,9 @@ class Healer:
                 return Heal(finding=finding, status="healed", reason="code and cloud agree by now")
             if fresh.signature == finding.signature:
                 assessment, finding = latest, fresh
+        if finding.kind == "unmanaged" or finding.replacements:
+            reason = tier(finding, None, self.project.library.about([])).reason
+            return Heal(finding=finding, status="refused", reason=reason)
         assert assessment.observation
         approval = self.project.ledger.read(lambda tx: tx.approvals.get(finding.id))
         valid = (

@@ -33,12 +33,15 @@ class Locked:
             self._file, self.rescue, targets=targets, replace=replace, refresh_only=refresh_only
         )
 
+    async def push(self, state: bytes) -> None:
+        await self.session.push(state, self.rescue)
+
     async def apply(self) -> None:
         await self.session.apply(self._file, self.rescue)
 
 
-def _rescue_prefix(stack: str) -> str:
-    return "errored-" + re.sub(r"[^\w@-]", "_", stack)
+def file_name(stack: str) -> str:
+    return re.sub(r"[^\w@-]", "_", stack)
 
 
 def _push(rescue: Path) -> str:
@@ -59,7 +62,7 @@ def as_healer(project: Project, stack: Stack, account: str | None) -> Stack:
 
 @asynccontextmanager
 async def locked_session(project: Project, engines: Engines, stack: Stack) -> AsyncIterator[Locked]:
-    folder, prefix = private_folder(project.root), _rescue_prefix(stack.name)
+    folder, prefix = private_folder(project.root), f"errored-{file_name(stack.name)}"
     # Writing on top of stale state would make the rescued one impossible to push.
     if waiting := max(folder.glob(f"{prefix}-{'?' * 8}T{'?' * 6}.tfstate"), default=None):
         raise UndriftError(

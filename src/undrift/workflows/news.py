@@ -12,7 +12,7 @@ from undrift.ledger import Transaction
 from undrift.ledger.outbox import Cursor, Heard, Told
 from undrift.model.message import Item, News, State
 from undrift.model.records import Event, now, stamp
-from undrift.model.report import Finding, StackReport, finding_id
+from undrift.model.report import Finding, StackReport, finding_id, is_account
 from undrift.workflows import wording
 from undrift.workflows.project import Project
 from undrift.workflows.routing import Route
@@ -136,7 +136,7 @@ class Comparison:
 
     def _of_stack(self, key: str, report: StackReport, heard: Heard | None) -> Update:
         last = report.succeeded_at or (heard.at if heard else self._now)
-        stale = self._now - last >= self._route.settings.stale_after
+        stale = self._now - last >= self._route.settings.stale_after and not is_account(report.name)
         well = report.status not in ("failed", "busy") and not stale
         if heard and heard.thread:
             if well:

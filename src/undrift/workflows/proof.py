@@ -55,6 +55,8 @@ class Prover:
     def __init__(self, project: Project, engines: Engines, engine: str | None = None) -> None:
         self._project, self._engines = project, engines
         self._before: dict[str, Observation] = {}
+        self.states: dict[str, bytes] = {}
+        """State to plan with in place of a stack's own."""
         self._stacks = project.discover(engine=engine).stacks
 
     def knows(self, observation: Observation) -> None:
@@ -93,7 +95,9 @@ class Prover:
     async def _plan(self, stack: Stack, files: Sequence[Edited]) -> Observation:
         overlay = {file.label: file.after for file in files if uses(stack, file.path)}
         with masked_failures(self.secrets):
-            planned = await self._engines.plan(stack, files=overlay)
+            planned = await self._engines.plan(
+                stack, files=overlay, state=self.states.get(stack.name)
+            )
         return from_planned(self._project, stack, planned)
 
     async def _compare(

@@ -64,11 +64,11 @@ class Recorder:
         if untracked:
             notes.append(f"Not recorded in the shared ledger: {untracked}.")
         before = {finding.id: finding for finding in tx.findings.current([report.name])}
+        last = tx.stacks.succeeded_at(report.name)
+        findings = [
+            self._carry(f, assessment.marks[f.address], last, write) for f in report.findings
+        ]
         if assessment.learnt:
-            last = tx.stacks.succeeded_at(report.name)
-            findings = [
-                self._carry(f, assessment.marks[f.address], last, write) for f in report.findings
-            ]
             for id in before.keys() - {finding.id for finding in findings}:
                 seen = assessment.looked_at is None or before[id].address in assessment.looked_at
                 if not seen:
@@ -76,8 +76,8 @@ class Recorder:
                 elif write:
                     self._close(before[id], "healed" if id in self._healed else "resolved")
             report = structs.replace(report, status=status_of(findings))
-        else:
-            findings = [lapsed(f, self._now) for f in before.values() if report.status == "busy"]
+        elif report.status == "busy":
+            findings = [lapsed(finding, self._now) for finding in before.values()]
         notes += self._unfinished(report, write)
         report = structs.replace(
             report,

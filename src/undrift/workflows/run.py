@@ -39,7 +39,11 @@ def run(
     async def work() -> RunReport:
         async with open_engines(project, plain=plain, jobs=jobs) as engines:
             assessed = await Survey(project, engines, progress).run(stacks, others)
-            return await respond(project, engines, assessed, dry_run=dry_run, progress=progress)
+            # The inventory needs every stack's state, so only the first shard takes it.
+            whole = not paths and (shard or "1/").strip().startswith("1/")
+            return await respond(
+                project, engines, assessed, dry_run=dry_run, progress=progress, inventory=whole
+            )
 
     with Project.around(paths) as project:
         stacks, others = shard_of(project.discover(paths or (".",), engine), shard)
@@ -53,6 +57,7 @@ async def respond(
     *,
     dry_run: bool = False,
     progress: Callable[[Progress], None] | None = None,
+    inventory: bool = False,
 ) -> RunReport:
     """All that follows a scan. Whatever goes wrong on the way, the alerts still go out."""
     heals, latest = await _heal(project, engines, assessed, dry_run, progress)
@@ -61,21 +66,38 @@ async def respond(
         proposals = await _propose(project, engines, latest, dry_run)
     except UndriftError as error:
         problems.append(error.problem)
+    stacks = [_with_links(item.report, proposals) for item in latest]
+    if inventory and project.settings.unmanaged:
+        accounts, gaps = await _unmanaged(project, engines)
+        stacks += accounts
+        problems += gaps
     deliveries = []
     if project.settings.notify:
         from undrift.workflows.notify import notify
 
         # Only these stacks: another shard may be about to heal what it has just recorded.
-        names = [item.report.name for item in latest]
+        names = [stack.name for stack in stacks]
         deliveries = await asyncio.to_thread(notify, project, dry_run=dry_run, stacks=names)
     return RunReport(
-        stacks=tuple(_with_links(item.report, proposals) for item in latest),
+        stacks=tuple(stacks),
         dry_run=dry_run,
         heals=tuple(heals),
         proposals=proposals,
         deliveries=tuple(deliveries),
         problems=tuple(problems),
     )
+
+
+async def _unmanaged(project: Project, engines: Engines) -> tuple[list[StackReport], list[Problem]]:
+    from undrift.workflows.unmanaged import take_stock
+
+    try:
+        found = await take_stock(project, engines)
+    except UndriftError as error:
+        return [], [error.problem]
+    return list(found.stacks), [
+        Problem(where=g.where, what=f"{g.what}: {g.reason}") for g in found.gaps
+    ]
 
 
 async def _heal(
@@ -108,7 +130,12 @@ async def _heal(
 def _belongs_in_code(project: Project, finding: Finding) -> bool:
     """What is not reverted by itself may well be right."""
     decision = finding.decision
-    if finding.status != "open" or finding.kind not in ("changed", "deleted") or not decision:
+    if (
+        finding.replacements
+        or finding.status != "open"
+        or finding.kind not in ("changed", "deleted")
+        or not decision
+    ):
         return False
     alerts_only = project.policy(finding.stack, project.library.about([])).mode == "alert"
     return not alerts_only and not finding.doubt and (decision.tier != 1 or bool(finding.ticket))
@@ -117,8 +144,8 @@ def _belongs_in_code(project: Project, finding: Finding) -> bool:
 async def _propose(
     project: Project, engines: Engines, assessed: Sequence[Assessment], dry_run: bool
 ) -> EditReport:
-    from undrift.workflows.adopt import propose_each_stack, record
     from undrift.workflows.proposals import has_forge, tracked_code
+    from undrift.workflows.reverse import propose_each_stack, record
 
     chosen = {
         finding.id: finding

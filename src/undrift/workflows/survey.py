@@ -10,10 +10,10 @@ from msgspec import structs
 
 from undrift.config.discovery import in_workspace
 from undrift.drift.mirrors import Claims
-from undrift.engine import Engines
+from undrift.engine import EngineError, Engines
 from undrift.model.errors import Busy, UndriftError
 from undrift.model.progress import Progress
-from undrift.model.report import StackReport
+from undrift.model.report import StackReport, is_account
 from undrift.model.stack import Stack
 from undrift.model.text import count
 from undrift.workflows.assess import Assessment, Past, assess
@@ -81,11 +81,19 @@ class Survey:
         done = sorted(
             (self._settle(item, len(unseen)) for item in done), key=lambda a: a.report.name
         )
+        await asyncio.gather(*map(self._recreated, done))
         existing = None if others is None else {stack.path for stack in (*stacks, *others)}
         await asyncio.to_thread(self._record, done, existing, healed)
         if investigating:
             await asyncio.to_thread(investigate, self._project, done)
         return done
+
+    async def _recreated(self, item: Assessment) -> None:
+        deleted = any(finding.kind == "deleted" for finding in item.report.findings)
+        if deleted or item.unexplained:
+            from undrift.workflows.recreated import find_recreated
+
+            await find_recreated(self._project, self._engines, item, claims_but(self._claims, ""))
 
     def _recall(self, stacks: Sequence[Stack]) -> None:
         def read(tx: "Transaction") -> None:
@@ -123,7 +131,8 @@ class Survey:
             note = f"{busy.problem.what}; findings are from the last scan."
             result = Assessment(report=StackReport(name=name, status="busy", notes=(note,)))
         except UndriftError as error:
-            result = Assessment(report=failed(name, error.problem))
+            unexplained = isinstance(error, EngineError) and error.unexplained
+            result = Assessment(report=failed(name, error.problem), unexplained=unexplained)
         result.stack, result.started = stack, started
         self._progress(Progress(name, "failed" if result.report.error else "planned"))
         return result
@@ -154,7 +163,11 @@ class Survey:
             reports = [recorder.record(*pair) for pair in zip(done, doubts, strict=True)]
             # A sparse or stale checkout lacks folders too, so a shared ledger waits to be told.
             if existing is not None and not project.shared:
-                paths = {name: name.partition("@")[0] for name in tx.stacks.reports()}
+                paths = {
+                    name: name.partition("@")[0]
+                    for name in tx.stacks.reports()
+                    if not is_account(name)
+                }
                 gone = [
                     n
                     for n, p in paths.items()

@@ -1,12 +1,13 @@
 """Finds what a selector names, by a fresh look: nothing acts on an old scan."""
 
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from undrift.engine import Engines
 from undrift.model.progress import Progress
-from undrift.model.report import Finding, StackReport
+from undrift.model.report import Finding, StackReport, is_account
 from undrift.policy.selection import matching, select
 from undrift.workflows.assess import Assessment
 from undrift.workflows.project import Project
@@ -31,12 +32,22 @@ async def find_targets(
     known = project.ledger.read(lambda tx: tx.findings.current(closed=True))
     found = [matching(known, selector) for selector in selectors]
     if selectors and all(found):
-        stacks = project.stacks({finding.stack for each in found for finding in each}, engine)
+        names = {finding.stack for each in found for finding in each}
+        stacks = project.stacks(filterfalse(is_account, names), engine)
     else:
         stacks = list(project.discover(engine=engine).stacks)
     assessed = await Survey(project, engines, progress).run(stacks)
-    seen = {item.report.name: item for item in assessed if item.learnt}
-    unseen = tuple(item.report for item in assessed if not item.learnt)
+    # A plan can fail just because something was re-created, and adopt mends that.
+    seen = {
+        item.report.name: item
+        for item in assessed
+        if item.learnt or (item.unexplained and item.report.findings)
+    }
+    unseen = tuple(item.report for item in assessed if item.report.name not in seen)
+    for finding in (f for each in found for f in each if f.kind == "unmanaged" and not f.closed_at):
+        report = StackReport(name=finding.stack, status="drifted")
+        report = seen.setdefault(finding.stack, Assessment(report=report)).report
+        seen[finding.stack].report = structs.replace(report, findings=(*report.findings, finding))
     current = [finding for item in seen.values() for finding in item.report.findings]
     notes = [f"{name}: {note}" for name, item in seen.items() for note in item.report.notes]
     chosen = [f for f in current if f.status == "open" and f.kind != "unapplied" and not selectors]

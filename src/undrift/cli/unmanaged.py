@@ -1,0 +1,32 @@
+"""unmanaged."""
+
+from typing import Annotated
+
+from typer import Option
+
+import undrift
+from undrift.cli import options
+from undrift.cli.scan import Presenter
+
+
+def unmanaged(
+    region: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Look in this region. Repeatable.")
+    ] = None,
+    type: Annotated[
+        list[str] | None,
+        Option(metavar="TYPE", help="Only this type; * is a wildcard. Repeatable."),
+    ] = None,
+    all: Annotated[
+        bool, Option("--all", help="Also the cloud's defaults, and children of managed resources.")
+    ] = False,
+    format: options.Format = "text",
+    output: options.Output = None,
+    fail_on: options.FailOn = "low",
+    engine: options.Engine = None,
+) -> None:
+    """List what exists in the cloud and in no stack's state."""
+    presenter = Presenter(format, output, fail_on, verbose=False)
+    presenter.finish(
+        undrift.unmanaged(regions=region or (), types=type or (), all=all, engine=engine)
+    )
