@@ -2,6 +2,14 @@
 
 Besides an item's own fields, it sees `account`, `region`, `partition`, `arn_place`
 ("REGION:ACCOUNT") and `parent`. Once worked out, `_id`, `_arn` and `_default` are there too.
+
+Added functions, each null if its last argument is:
+
+    find(type, cell, value)        that type's items for which the cell gives or lists the value
+    matches(pattern, text)
+    capture(pattern, text)         the first group
+    replace(pattern, new, text)
+    crc32(text)
 """
 
 import re
