@@ -71,6 +71,7 @@ class State(Struct, frozen=True):
             instance["attributes"] = (values or {}).get(name) or instance["attributes"]
         return state
 
-    def dump(self, later: int = 0) -> bytes:
-        """`later` raises the serial, without which no backend takes it."""
-        return json.dumps(self.document | {"serial": self.document["serial"] + later}).encode()
+    def dump(self, after: "State | None" = None) -> bytes:
+        """With `after`, as that state's successor: a backend takes only a higher serial."""
+        serial = {"serial": after.document["serial"] + 1} if after else {}
+        return json.dumps(self.document | serial).encode()

@@ -39,6 +39,7 @@ _READ = {
     "UpgradeResourceIdentity",
     "MoveResourceState",
     "ImportResourceState",
+    "GenerateResourceConfig",
     "ReadResource",
     "ReadDataSource",
     "PlanResourceChange",

@@ -157,7 +157,7 @@ class _Rebinding:
         )
         with open(os.open(backup, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(before.dump())
-        await self._push(after.dump(later=1))
+        await self._push(after.dump(after=before))
         saved = False
         try:
             save(files)
@@ -169,7 +169,7 @@ class _Rebinding:
                     result.report.error or f"a plan still shows {', '.join(left) or 'a lock'}"
                 )
         except (UndriftError, OSError, asyncio.CancelledError) as error:
-            await self._push(before.dump(later=2))
+            await self._restore(before, after)
             save(replace(file, before=file.after, after=file.before) for file in files if saved)
             if isinstance(error, asyncio.CancelledError):
                 raise
@@ -177,6 +177,15 @@ class _Rebinding:
                 "the state and the code are as they were, after this", detail=str(error)
             ) from None
         return backup
+
+    async def _restore(self, before: State, written: State) -> None:
+        current = await read_state(self._engines, self._stack)
+        if current.as_plan().resources != written.as_plan().resources:
+            raise UndriftError(
+                "a step failed, and someone has changed the state since, so it was left alone",
+                next_step="The earlier state is in .undrift/. Run: undrift scan",
+            )
+        await self._push(before.dump(after=current))
 
     async def _push(self, state: bytes) -> None:
         async with locked_session(self._project, self._engines, self._stack) as locked:
