@@ -14,6 +14,7 @@ from undrift.config.engines import resolve_engine
 from undrift.config.forge import ForgeSettings
 from undrift.config.notify import NotifySettings, notify_faults
 from undrift.config.placeholders import misspelt_placeholder
+from undrift.config.serve import ServeSettings, access_faults
 from undrift.config.tickets import TicketSettings
 from undrift.config.toml_lines import Steps
 from undrift.config.unmanaged import UnmanagedSettings, unmanaged_faults
@@ -36,6 +37,7 @@ class StackSettings(Struct, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     timeout: timedelta | None = None
     heal: Mode | None = None
+    schedule: str | None = None
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -53,6 +55,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The branch that is deployed."""
     keep_scans: timedelta = timedelta(days=30)
     heal: HealSettings = HealSettings()
+    serve: ServeSettings = ServeSettings()
     forge: ForgeSettings = ForgeSettings()
     tickets: TicketSettings | None = None
     unmanaged: UnmanagedSettings | None = None
@@ -112,6 +115,7 @@ def _with_engine(table: _Table, root: Path) -> _Table:
 def _faults(settings: Settings, root: Path) -> Iterator[_Fault]:
     yield from _shared_faults(settings, root, ())
     yield from notify_faults(settings.notify)
+    yield from access_faults(settings.serve)
     yield from unmanaged_faults(settings.unmanaged)
     if re.search(r"://[^/@]*:[^/@]*@", settings.ledger or ""):
         yield ("ledger",), "ledger holds a password", "Put the address in UNDRIFT_LEDGER instead."

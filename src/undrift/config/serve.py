@@ -1,0 +1,71 @@
+"""[serve] in undrift.toml."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from ipaddress import ip_network
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from undrift.config.toml_lines import Steps
+
+Role = Literal["viewer", "operator", "events"]
+MAIN_USER = "operator"
+"""The audit trail's name for UNDRIFT_TOKEN, or for the generated token."""
+
+
+class TokenSettings(Struct, frozen=True, kw_only=True):
+    """One [[serve.token]] table."""
+
+    name: str
+    role: Role
+    token_env: str
+    """The environment variable that holds the token."""
+
+
+class ServeSettings(Struct, frozen=True, kw_only=True):
+    schedule: str | None = None
+    """Cron, for stacks without their own. None: at the start, and then hourly."""
+    timezone: str = "UTC"
+    jitter: timedelta = timedelta(minutes=5)
+    """Each stack starts a fixed part of this after its time, so that they do not start at once."""
+    quiet_hours: tuple[str, ...] = ()
+    """Such as "22:00-06:00". Scheduled runs wait until they end."""
+    per_account: Annotated[int, Meta(ge=1)] = 2
+    queue_url: str | None = None
+    """The SQS queue to which EventBridge sends CloudTrail events."""
+    tokens: tuple[TokenSettings, ...] = field(default=(), name="token")
+    proxy_header: str | None = None
+    """The header in which a proxy names the person whom it has signed in."""
+    trusted_proxies: tuple[str, ...] = ()
+    """The addresses or networks from which that header is believed."""
+    proxy_operators: tuple[str, ...] = ()
+    """Everyone else whom the proxy names is a viewer."""
+
+
+def access_faults(serve: ServeSettings) -> Iterator[tuple[Steps, str, str | None]]:
+    names = {MAIN_USER}
+    for index, token in enumerate(serve.tokens):
+        at: Steps = ("serve", "token", index)
+        if not token.name.strip() or token.name in names:
+            advice = f"Give each token a name of its own. {MAIN_USER!r} is UNDRIFT_TOKEN's."
+            yield (*at, "name"), f"{token.name!r} cannot be this token's name", advice
+        names.add(token.name)
+        if not re.fullmatch(r"[A-Za-z_]\w*", token.token_env):
+            advice = "Name the variable that holds the token, not the token."
+            yield (*at, "token_env"), "token_env is not a variable's name", advice
+    if serve.proxy_header is not None:
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", serve.proxy_header):
+            advice = 'Write a name such as "X-Forwarded-Email".'
+            yield ("serve", "proxy_header"), "proxy_header is not a header's name", advice
+        if not serve.trusted_proxies:
+            advice = "List the addresses from which the proxy connects."
+            yield ("serve", "proxy_header"), "proxy_header needs trusted_proxies", advice
+    for proxy in serve.trusted_proxies:
+        at, advice = ("serve", "trusted_proxies"), 'Write "10.0.0.5" or "10.0.0.0/24".'
+        try:
+            if ip_network(proxy, strict=False).prefixlen == 0:
+                yield at, f"{proxy!r} would let anyone sign in under any name", advice
+        except ValueError:
+            yield at, f"{proxy!r} is not an address or a network", advice

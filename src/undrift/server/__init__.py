@@ -1,0 +1,1 @@
+"""The web face of the service: the dashboard, the API and metrics."""

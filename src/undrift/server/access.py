@@ -1,0 +1,67 @@
+"""What each route asks of its caller, and signing in and out."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request, Response
+
+from undrift.config.serve import Role
+from undrift.server.credentials import COOKIE, SESSION_LASTS, Credentials, User, same
+from undrift.server.problems import Refused
+from undrift.workflows.service.service import Service
+
+__all__ = ["EventSender", "Operator", "ServiceDep", "User", "Viewer", "sign_in", "sign_out"]
+
+READING = ("GET", "HEAD")
+
+
+class _Needs:
+    def __init__(self, *roles: Role) -> None:
+        self._roles = roles
+
+    async def __call__(self, request: Request) -> User:
+        user: User = request.state.user  # The gate has turned away those without one.
+        if user.role not in self._roles:
+            raise Refused(
+                403,
+                f"{user.name} has the role {user.role}, which may not do this",
+                f"It needs the role {' or '.join(self._roles)}.",
+            )
+        if user.csrf and request.method not in READING:
+            given = (await request.form()).get("csrf")
+            if not (isinstance(given, str) and same(given, user.csrf)):
+                raise Refused(
+                    403,
+                    "this form is out of date, or was not sent from the dashboard",
+                    "Reload the page and try again. A program sends a Bearer token.",
+                )
+        return user
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Viewer = Annotated[User, Depends(_Needs("viewer", "operator"))]
+Operator = Annotated[User, Depends(_Needs("operator"))]
+EventSender = Annotated[User, Depends(_Needs("events", "operator"))]
+ServiceDep = Annotated[Service, Depends(_service)]
+
+
+def sign_in(request: Request, response: Response, token: str) -> bool:
+    """Sets the session cookie, if the token is a viewer's or an operator's."""
+    credentials: Credentials = request.app.state.credentials
+    if session := credentials.new_session(token):
+        response.set_cookie(
+            COOKIE,
+            session,
+            max_age=int(SESSION_LASTS.total_seconds()),
+            httponly=True,
+            samesite="lax",  # A link in an alert must open the page, not the sign-in form.
+            secure="https" in (request.scope["scheme"], request.headers.get("x-forwarded-proto")),
+        )
+    return session is not None
+
+
+def sign_out(response: Response) -> None:
+    response.delete_cookie(COOKIE, httponly=True)

@@ -1,0 +1,42 @@
+"""Puts the routes, the gate and the service together."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from undrift.model.errors import UndriftError
+from undrift.server.access import ServiceDep
+from undrift.server.credentials import Credentials
+from undrift.server.gate import Gate
+from undrift.server.problems import explain
+from undrift.workflows.project import Project
+from undrift.workflows.service.service import Service
+
+__all__ = ["ServiceDep", "create_app"]
+
+
+def create_app(project: Project, *, token: str | None = None, scheduling: bool = True) -> FastAPI:
+    """`token` is the operator's, in place of UNDRIFT_TOKEN."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with Service(project, scheduling=scheduling) as app.state.service:
+            yield
+
+    # FastAPI's own documentation pages are public, and load from a CDN.
+    app = FastAPI(lifespan=lifespan, openapi_url=None, redirect_slashes=False)
+    main_token = (token or os.environ.get("UNDRIFT_TOKEN", "")).strip()
+    app.state.credentials = Credentials(project, main_token)
+    app.add_middleware(Gate, credentials=app.state.credentials)
+    for kind in (UndriftError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, explain)
+    if find_spec("undrift.server.pages"):
+        from undrift.server import pages
+
+        app.include_router(pages.router, include_in_schema=False)
+    return app

@@ -1,0 +1,69 @@
+"""Refusals and failures: JSON for programs, a page for people."""
+
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from msgspec import Struct
+from starlette.exceptions import HTTPException
+
+from undrift.model.errors import Busy, Problem, UndriftError
+
+SIGN_IN = "/sign-in"
+
+
+class Failure(Struct, frozen=True):
+    problem: Problem
+
+
+class Refused(UndriftError):
+    """A problem with an HTTP status of its own."""
+
+    def __init__(self, status: int, what: str, next_step: str | None = None) -> None:
+        super().__init__(what, next_step=next_step)
+        self.status = status
+
+
+def as_json(value: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(value), status, media_type="application/json")
+
+
+def answer(request: Request, status: int, problem: Problem) -> Response:
+    path: str = request.scope["path"]
+    if path.split("/")[1:2] in (["api"], ["metrics"], ["healthz"]):
+        response = as_json(Failure(problem), status)
+        if status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        return response
+    if status == 401:
+        return RedirectResponse(SIGN_IN, 303)
+    try:
+        from undrift.server import pages
+    except ImportError:
+        return as_json(Failure(problem), status)
+    return pages.error_page(request, status, problem)
+
+
+async def explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refused):
+        return answer(request, error.status, error.problem)
+    if isinstance(error, UndriftError):
+        return answer(request, 409 if isinstance(error, Busy) else 400, error.problem)
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        where = ".".join(str(step) for step in first["loc"])
+        return answer(request, 400, Problem(what=first["msg"], where=ascii(where)[1:-1]))
+    if isinstance(error, HTTPException):
+        what = str(error.detail or HTTPStatus(error.status_code).phrase)
+        response = answer(request, error.status_code, Problem(what=what))
+        response.headers.update(error.headers or {})
+        return response
+    # Its message is left out: it may quote a value from a plan.
+    problem = Problem(
+        what=f"undrift failed unexpectedly ({type(error).__name__})",
+        next_step="Start the server with UNDRIFT_DEBUG=1, and report the traceback in its log.",
+    )
+    return answer(request, 500, problem)
