@@ -321,3 +321,20 @@ def recorded(cloud: Emulator) -> Iterator[Trail]:
                 yield Trail(f"http://127.0.0.1:{server.server_port}", history, recorder)
             finally:
                 server.shutdown()
+
+
+def envelope(entry: Record) -> str:
+    """As EventBridge delivers a record."""
+    return json.dumps(
+        {
+            "version": "0",
+            "id": entry["eventID"],
+            "detail-type": "AWS API Call via CloudTrail",
+            "source": f"aws.{entry['eventSource'].partition('.')[0]}",
+            "account": ACCOUNT,
+            "time": entry["eventTime"],
+            "region": entry["awsRegion"],
+            "resources": [],
+            "detail": entry,
+        }
+    )

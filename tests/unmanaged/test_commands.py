@@ -43,6 +43,23 @@ resource "aws_security_group" "web" {
   }
 }
 
+resource "aws_iam_policy" "read" {
+  name = "read"
+  policy = jsonencode({
+    Version   = "2012-10-17"
+    Statement = [{ Effect = "Allow", Action = "s3:Get*", Resource = "*" }]
+  })
+}
+
+resource "aws_iam_user" "ci" {
+  name = "ci"
+}
+
+resource "aws_iam_user_policy_attachment" "read" {
+  user       = aws_iam_user.ci.name
+  policy_arn = aws_iam_policy.read.arn
+}
+
 module "api" {
   source = "../service"
   name   = "api"
@@ -80,7 +97,7 @@ def managed(box, type_name):
 def test_a_fresh_account_with_one_stack_has_nothing_unmanaged(box):
     status, report = ask(box, "unmanaged")
     assert (status, findings(report), report["gaps"]) == (0, [], [])
-    assert report["coverage"][-1] == {"type": "all", "managed": 8, "unmanaged": 0, "percent": 100}
+    assert report["coverage"][-1] == {"type": "all", "managed": 11, "unmanaged": 0, "percent": 100}
 
 
 def test_adopt_writes_what_a_person_would(box):

@@ -109,20 +109,29 @@ def id_token(name: str) -> str:
     return _token("", "", (), name.removesuffix(":*"))
 
 
+def parent_token(name: str) -> str:
+    """Under which a rule or an attachment is found from an event that names only its parent."""
+    return _token("", "parent", (), name)
+
+
+def _share(claims: Claims, token: str, address: str) -> None:
+    # A bucket's policy has the bucket's id, so several addresses can stand under one token.
+    claims[token] = "\n".join(dict.fromkeys((*claims.get(token, "").splitlines(), address)))
+
+
 def claims_of(resources: Iterable[Resource], knowledge: Knowledge) -> Claims:
     claims: Claims = {}
     for resource in resources:
-        for name in ("id", "arn", "identifier"):
+        for name in ("id", "arn", "identifier", "name"):
             if value := (resource.live or resource.recorded or {}).get(name):
-                token = id_token(str(value))
-                # A bucket's policy has the bucket's id, so several addresses can share one.
-                claims[token] = "\n".join(filter(None, (claims.get(token), resource.name)))
+                _share(claims, id_token(str(value)), resource.name)
         for type_name, attribute, manager in knowledge.managers.get(resource.type, ()):
             mirror = knowledge.type(type_name).mirror[attribute]
             # Declared values count too: the code may have taken in a member added by hand.
             for values in filter(None, (resource.live, resource.declared)):
                 for parent, identity in _managed(mirror, manager, values):
                     claims[_token(type_name, attribute, parent, identity)] = resource.name
+                    _share(claims, parent_token(str(parent[0])), resource.name)
     return claims
 
 

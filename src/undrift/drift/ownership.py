@@ -1,10 +1,11 @@
 """Whether something in the cloud is managed, and what may have replaced a deleted resource."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from undrift.drift.mirrors import Claims, id_token
+from undrift.drift.place import place_of
 from undrift.drift.plan import Resource
 from undrift.model.inventory import CloudResource
 
@@ -20,6 +21,7 @@ _OWNERS = {
     "aks-managed-cluster-name": "Kubernetes cluster {}",
     "goog-k8s-cluster-name": "Kubernetes cluster {}",
 }
+_IDS = ("id", "arn", "self_link", "security_group_rule_id", "resource_manager_id")
 _TELLING = ("name", "cidr_block", "identifier", "function_name")
 
 
@@ -37,31 +39,47 @@ def _google_tail(name: str) -> str:
 class Managed:
     """Every object that some state holds."""
 
-    def __init__(self, resources: Iterable[Resource]) -> None:
-        self._typed: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
+    def __init__(self, resources: Iterable[Resource], by_attributes: Collection[str] = ()) -> None:
+        """The types in `by_attributes` have an id in state that no listing can foretell."""
+        self._by_attributes = by_attributes
+        self._by_type: dict[str, list[Mapping[str, Any]]] = {}
+        self._by_id: dict[tuple[str, str], list[Mapping[str, Any]]] = {}
         self._names: set[str] = set()
+        self._parents: set[str] = set()
         for resource in resources:
-            values = resource.known
-            for name in ("id", "arn", "self_link", "security_group_rule_id", "resource_manager_id"):
-                if isinstance(value := values.get(name), str) and value:
-                    self._typed.setdefault((_family(resource.type), value), []).append(values)
-                    self._names.add(_google_tail(value).lower())
-            if resource.type == "google_storage_bucket":
-                self._names.add(f"//storage.googleapis.com/{values.get('name')}")
+            for type_name, values in _objects(resource):
+                self._by_type.setdefault(type_name, []).append(values)
+                for name in (v for n in _IDS if isinstance(v := values.get(n), str) and v):
+                    self._by_id.setdefault((type_name, name), []).append(values)
+                    self._names.add(_google_tail(name).lower())
+            # The older kind of rule has no id of AWS's, and is known only as its group's child.
+            holder = "security_group_id" if resource.type == "aws_security_group_rule" else "name"
+            self._parents.add(str(resource.known.get(holder)).lower())
+        self._parents |= self._names
 
     def holds(self, item: CloudResource) -> bool:
-        if any(_google_tail(name).lower() in self._names for name in item.aliases):
+        if item.account.startswith("aws:"):
+            whole, same = (
+                item.aliases,
+                self._by_id.get((_family(item.type), item.state_id or item.id), []),
+            )
+        else:
+            whole, same = (item.id, *item.aliases), self._by_id.get((item.type, item.id), [])
+        if any(
+            _google_tail(name).lower() in self._names for name in whole if re.search("[:/]", name)
+        ):
             return True
-        if not item.account.startswith("aws:"):
-            return _google_tail(item.id).lower() in self._names
+        if item.type in self._by_attributes:
+            same = [
+                values
+                for values in self._by_type.get(item.type, ())
+                if all(_plain(values.get(k)) == _plain(v) for k, v in item.attributes.items())
+            ]
         # A name is unique only within its account and region.
         return any(
-            values.get("region") in (None, "", item.region or values.get("region"))
-            and re.sub(
-                r"^arn:[^:]*:[^:]*:[^:]*:(\d{12}):.*|.*", r"\1", str(values.get("arn")), count=1
-            )
-            in ("", item.account[4:])
-            for values in self._typed.get((_family(item.type), item.state_id or item.id), ())
+            place.account in (None, item.account[4:])
+            and (not item.region or place.region in (None, item.region))
+            for place in map(place_of, same)
         )
 
     def standing(self, item: CloudResource) -> Standing:
@@ -70,7 +88,32 @@ class Managed:
         if item.default:
             return "default"
         parents = (_google_tail(parent).lower() for parent in item.parents)
-        return "child" if not self._names.isdisjoint(parents) else "unmanaged"
+        return "unmanaged" if self._parents.isdisjoint(parents) else "child"
+
+
+def _plain(value: Any) -> str:
+    return str(value or "").lower().rstrip(".")
+
+
+def _objects(resource: Resource) -> Iterator[tuple[str, Mapping[str, Any]]]:
+    """The resource itself, and what it manages that a listing shows under another type."""
+    values = resource.known
+    yield _family(resource.type), values
+    if resource.type == "google_storage_bucket":
+        yield resource.type, {"id": f"//storage.googleapis.com/{values.get('name')}"}
+    elif resource.type == "aws_route53_record":
+        yield resource.type, values | {"name": values.get("fqdn")}
+    elif resource.type == "aws_iam_policy_attachment":
+        for kind in ("role", "user", "group"):
+            for name in values.get(f"{kind}s") or ():
+                yield (
+                    f"aws_iam_{kind}_policy_attachment",
+                    {kind: name, "policy_arn": values["policy_arn"]},
+                )
+    elif resource.type == "aws_instance":
+        for disk in values.get("ebs_block_device") or ():
+            yield "aws_ebs_volume", {"id": disk.get("volume_id")}
+            yield "aws_volume_attachment", disk | {"instance_id": values["id"]}
 
 
 def standings(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from msgspec import Struct
 
@@ -19,12 +20,13 @@ class Place(Struct, frozen=True):
     region: str | None = None
 
 
-def place_of(values: Values | None) -> Place:
+def place_of(values: Mapping[str, Any] | None) -> Place:
     values = values or {}
     arn = _ARN.match(str(values.get("arn")))
     region = values.get("region")
     return Place(
-        (arn and arn[2]) or None, region if isinstance(region, str) else (arn and arn[1]) or None
+        (arn and arn[2]) or None,
+        region if region and isinstance(region, str) else (arn and arn[1]) or None,
     )
 
 

@@ -39,7 +39,9 @@ class State(Struct, frozen=True):
         resources = {}
         for name, instance in self.instances():
             values = instance.get("attributes") or {}
-            marks = (path[0]["value"] for path in instance.get("sensitive_attributes") or () if path)
+            marks = (
+                path[0]["value"] for path in instance.get("sensitive_attributes") or () if path
+            )
             resources[name] = Resource(
                 name=name,
                 address=Address.parse(name),

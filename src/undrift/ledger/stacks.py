@@ -32,6 +32,10 @@ class Stacks:
             for row in self._sql.execute(select(*columns).order_by(stacks.c.name))
         }
 
+    def report(self, name: str) -> StackReport | None:
+        text = self._sql.scalar(select(stacks.c.report).where(stacks.c.name == name))
+        return msgspec.json.decode(text, type=StackReport) if text else None
+
     def scanned_at(self, name: str) -> float:
         return self._sql.scalar(select(stacks.c.scanned_at).where(stacks.c.name == name)) or 0.0
 
@@ -53,6 +57,8 @@ class Stacks:
         started: float,
         commit: str,
         learnt: tuple[Baseline, Claims] | None,
+        *,
+        partial: bool = False,
     ) -> None:
         """Without `learnt`, as after a failure, what was known of the stack stays."""
         row: dict[str, object] = {
@@ -61,7 +67,8 @@ class Stacks:
             "scanned_at": started,
         }
         if learnt:
-            row |= {"baseline": dump(learnt[0]), "claims": dump(learnt[1]), "succeeded_at": started}
+            row |= {"baseline": dump(learnt[0]), "claims": dump(learnt[1])}
+            row |= {} if partial and not is_account(report.name) else {"succeeded_at": started}
             self._count_day(report, moment(started).date().isoformat())
         elif not self.scanned_at(report.name):
             row |= {"baseline": "null", "claims": "{}"}

@@ -1,6 +1,7 @@
 """One transaction, with the ledger's parts."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from sqlalchemy import Connection, select
 
@@ -11,6 +12,7 @@ from undrift.ledger.findings import Findings
 from undrift.ledger.outbox import Outbox
 from undrift.ledger.rows import put
 from undrift.ledger.stacks import Stacks
+from undrift.model.jobs import Job
 from undrift.model.records import Acknowledgement, Approval, Freeze, Proposal, Wish
 
 
@@ -28,6 +30,10 @@ class Transaction:
         """The heal under way in each stack. One whose lease has lapsed was cut short."""
         self.wishes = Controls(sql, "wish", Wish)
         """What each finding has in its stack's pull request."""
+        self.jobs = Controls(sql, "job", Job)
+        self.running = Controls(sql, "running job", Job)
+        self.scheduled = Controls(sql, "scheduled", datetime)
+        """When each stack was last due."""
         self.freezes = Controls(sql, "freeze", Freeze)
         self.leases = Controls(sql, "lease", Lease)
 

@@ -143,6 +143,7 @@ class StackReport(Struct, frozen=True, kw_only=True):
     dropped: tuple[Dropped, ...] = ()
     notes: tuple[str, ...] = ()
     owner: str | None = None
+    account: str | None = None
     resources: int = 0
     engine: str | None = None
     relayed: bool = False

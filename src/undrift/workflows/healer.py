@@ -34,6 +34,8 @@ class Request(Struct, frozen=True, kw_only=True):
     attributes: tuple[str, ...] = ()
     replace: bool = False
     unattended: bool = False
+    approved: bool = False
+    """Only the very heal that was approved, whatever its tier."""
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -143,7 +145,7 @@ class _Job:
         self._note(
             action=revert.action,
             tier=2 if grave else decision.tier,
-            needs_approval=grave or decision.needs_approval or bool(flaps),
+            needs_approval=grave or decision.needs_approval or bool(flaps) or request.approved,
             reason=f"{reason}; {flaps}" if flaps else reason,
         )
         async with self._healer.engines.open(self._stack) as session:

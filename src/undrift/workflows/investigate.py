@@ -1,11 +1,11 @@
 """Who did it, is there a ticket, and what does it cost."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from undrift.model.context import Origin
+from undrift.model.context import Actor, Origin
 from undrift.model.report import Finding, status_of
 from undrift.workflows.assess import Assessment, decided
 from undrift.workflows.project import Project
@@ -26,6 +26,15 @@ def origin(finding: Finding) -> Origin | None:
     return "unticketed" if finding.ticket_note == "no ticket" else None
 
 
+def _with_actor(finding: Finding, actor: Actor | None) -> Finding:
+    sureness = ("low", "medium", "high").index
+    if not actor or (
+        finding.actor and sureness(finding.actor.confidence) >= sureness(actor.confidence)
+    ):
+        return finding
+    return structs.replace(finding, actor=actor, actor_note=None)
+
+
 def _looked_into(project: Project, findings: Sequence[Finding]) -> dict[str, Finding]:
     """Each library loads only when there is something for it to do."""
     found, settings = {finding.id: finding for finding in findings}, project.settings
@@ -35,8 +44,7 @@ def _looked_into(project: Project, findings: Sequence[Finding]) -> dict[str, Fin
         from undrift.workflows.attribute import attribute
 
         for finding in attribute(project, unsure):
-            if finding.actor or not found[finding.id].actor:
-                found[finding.id] = finding
+            found[finding.id] = _with_actor(finding, found[finding.id].actor)
     if settings.tickets:
         from undrift.workflows.tickets import with_tickets
 
@@ -53,15 +61,21 @@ def _looked_into(project: Project, findings: Sequence[Finding]) -> dict[str, Fin
     return {id: structs.replace(finding, origin=origin(finding)) for id, finding in found.items()}
 
 
-def investigate(project: Project, assessed: Sequence[Assessment]) -> None:
-    """Adds to each report and to the ledger, and decides again in that light."""
+def investigate(
+    project: Project, assessed: Sequence[Assessment], actors: Mapping[str, Actor] | None = None
+) -> None:
+    """Adds to each report and to the ledger, and decides again in that light.
+
+    `actors` are known from events, by finding. The surer of two accounts stands.
+    """
     findings = [
         finding
         for item in assessed
         for finding in item.report.findings
         if item.learnt and finding.kind != "unapplied" and finding.status != "ignored"
     ]
-    found = _looked_into(project, findings) if findings else {}
+    told = [_with_actor(finding, (actors or {}).get(finding.id)) for finding in findings]
+    found = _looked_into(project, told) if told else {}
     if list(found.values()) == findings:
         return
 

@@ -71,6 +71,7 @@ class Observation:
             findings=findings,
             dropped=tuple(item for o in outcomes for item in self.reporter.dropped(o)),
             notes=tuple(notes),
+            account=min(self.reporter.accounts.values(), default=None),
             resources=len(self.plan.resources),
             engine=planned.engine if planned else None,
             relayed=bool(planned and planned.relayed),

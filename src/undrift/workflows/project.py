@@ -1,5 +1,6 @@
 """A repository with its settings: where every workflow starts."""
 
+import copy
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -38,6 +39,13 @@ class Project:
         marked = any((root / name).exists() for name in (".git", "undrift.toml"))
         # With nothing to mark a root, stacks are named from where the user stands.
         return cls(here if not marked and folder.is_relative_to(here) else folder)
+
+    def reread(self) -> "Project":
+        """With the settings and the checkout as they are now, and the same ledger."""
+        fresh = copy.copy(self)
+        fresh.ledger, fresh.settings = self.ledger, load_settings(self.root)
+        fresh.checkout = Checkout(self.root, fresh.settings.branch)
+        return fresh
 
     def __enter__(self) -> Self:
         return self

@@ -86,7 +86,11 @@ class Recorder:
         )
         if write:
             tx.stacks.put(
-                report, assessment.started, self._project.checkout.commit, assessment.learnt
+                report,
+                assessment.started,
+                self._project.checkout.commit,
+                assessment.learnt,
+                partial=assessment.looked_at is not None,
             )
         return report
 

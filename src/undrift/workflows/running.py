@@ -13,11 +13,15 @@ from undrift.workflows.project import Project
 _T = TypeVar("_T")
 
 
-def open_engines(project: Project, *, plain: bool = False, jobs: int | None = None) -> Engines:
+def stacks_at_once(project: Project, jobs: int | None = None) -> int:
     jobs = project.settings.jobs if jobs is None else jobs
     if jobs is not None and jobs < 1:
         raise UndriftError("jobs must be at least 1")
-    return Engines(relay=not plain, jobs=jobs or min(os.cpu_count() or 2, 8))
+    return jobs or min(os.cpu_count() or 2, 8)
+
+
+def open_engines(project: Project, *, plain: bool = False, jobs: int | None = None) -> Engines:
+    return Engines(relay=not plain, jobs=stacks_at_once(project, jobs))
 
 
 def wait(work: Coroutine[Any, Any, _T]) -> _T:

@@ -1,6 +1,7 @@
 """Every stack's state, read without a plan and without a lock."""
 
 import asyncio
+from collections.abc import Collection
 from contextlib import suppress
 
 from undrift.config.discovery import in_workspace
@@ -13,6 +14,8 @@ from undrift.model.stack import Stack
 from undrift.workflows.activity import current_lock
 from undrift.workflows.observe import masked_failures
 from undrift.workflows.project import Project
+
+LOCKED = "locked state"
 
 
 async def read_state(engines: Engines, stack: Stack) -> State:
@@ -28,13 +31,15 @@ async def read_state(engines: Engines, stack: Stack) -> State:
 
 
 async def read_states(
-    project: Project, engines: Engines, engine: str | None = None
+    project: Project, engines: Engines, engine: str | None = None, but: Collection[str] = ()
 ) -> tuple[dict[str, State], list[Gap]]:
     """By stack, and a gap for each that could not be read."""
     known = project.ledger.read(lambda tx: tx.stacks.reports())
     states, gaps = {}, []
 
     async def read(stack: Stack) -> None:
+        if stack.name in but:
+            return
         try:
             if stack.workspace == "*":
                 with masked_failures():
@@ -51,7 +56,13 @@ async def read_states(
                 raise UndriftError("its state is missing, but held resources at the last scan")
             states[stack.name] = state
         except UndriftError as error:
-            gaps.append(Gap(where=stack.name, what="state", reason=error.problem.what))
+            gaps.append(
+                Gap(
+                    where=stack.name,
+                    what=LOCKED if isinstance(error, Busy) else "state",
+                    reason=error.problem.what,
+                )
+            )
 
     await asyncio.gather(*map(read, project.discover(engine=engine).stacks))
     return states, sorted(gaps, key=lambda gap: gap.where)

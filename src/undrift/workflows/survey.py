@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from undrift.config.discovery import in_workspace
-from undrift.drift.mirrors import Claims
+from undrift.drift.describe import several
+from undrift.drift.memory import Marks
+from undrift.drift.mirrors import Claims, claims_of
 from undrift.engine import EngineError, Engines
 from undrift.model.errors import Busy, UndriftError
 from undrift.model.progress import Progress
 from undrift.model.report import StackReport, is_account
 from undrift.model.stack import Stack
-from undrift.model.text import count
 from undrift.workflows.assess import Assessment, Past, assess
 from undrift.workflows.investigate import investigate
 from undrift.workflows.observe import failed, masked_failures, observe
@@ -77,10 +78,9 @@ class Survey:
             for scan in scans:
                 scan.cancel()
             await asyncio.gather(*scans, return_exceptions=True)
-        unseen = {stack.name for stack in (*chosen, *(others or ()))} - self._claims.keys()
-        done = sorted(
-            (self._settle(item, len(unseen)) for item in done), key=lambda a: a.report.name
-        )
+        done = sorted(map(self._settle, done), key=lambda item: item.report.name)
+        if any(map(self._has_new_member, done)):
+            done = await self._cross_check(done)
         await asyncio.gather(*map(self._recreated, done))
         existing = None if others is None else {stack.path for stack in (*stacks, *others)}
         await asyncio.to_thread(self._record, done, existing, healed)
@@ -137,20 +137,44 @@ class Survey:
         self._progress(Progress(name, "failed" if result.report.error else "planned"))
         return result
 
-    def _settle(self, first: Assessment, unseen: int) -> Assessment:
+    def _settle(self, first: Assessment) -> Assessment:
         """Judge again, now that the members of all other stacks are known."""
         result, name = first, first.report.name
         if first.observation and (elsewhere := claims_but(self._claims, name)):
             result = assess(self._project, first.observation, self._past[name], elsewhere)
             result.stack, result.started = first.stack, first.started
-        notes = result.report.notes
-        if unseen and any(
-            c.verdict == "unenforced" for f in result.report.findings for c in f.changes
-        ):
-            notes += (f"{count(unseen, 'stack')} never scanned may manage what is unenforced.",)
-        owner = result.stack and result.stack.owner
-        result.report = structs.replace(result.report, notes=notes, owner=owner)
+        result.report = structs.replace(result.report, owner=result.stack and result.stack.owner)
         return result
+
+    def _has_new_member(self, item: Assessment) -> bool:
+        earlier = self._past[item.report.name].marks if item.marks else {}
+        return any(
+            mark.verdict == "unenforced" and key not in earlier.get(address, Marks()).changes
+            for address, marks in item.marks.items()
+            for key, mark in marks.changes.items()
+        )
+
+    async def _cross_check(self, done: list[Assessment]) -> list[Assessment]:
+        """A stack that was not scanned just now may have added that member since its last scan."""
+        from undrift.workflows.states import LOCKED, read_states
+
+        scanned = {item.report.name for item in done if item.learnt}
+        states, gaps = await read_states(self._project, self._engines, but=scanned)
+        for name, state in states.items():
+            resources = state.as_plan().resources.values()
+            knowledge = self._project.library.about(item.type for item in resources)
+            self._claims[name] = claims_of(resources, knowledge)
+        done = [self._settle(item) if states else item for item in done]
+        for item in filter(self._has_new_member, done) if gaps else ():
+            if locked := next((gap for gap in gaps if gap.what == LOCKED), None):
+                note = f"an apply of {locked.where} may be adding to it: {locked.reason}."
+                item.report = StackReport(name=item.report.name, status="busy", notes=(note,))
+                item.learnt = None
+            else:
+                unread = several(gap.where for gap in gaps)
+                note = f"{unread} could not be read, and may manage what is unenforced."
+                item.report = structs.replace(item.report, notes=(*item.report.notes, note))
+        return done
 
     def _record(
         self, done: list[Assessment], existing: set[str] | None, healed: Collection[str]

@@ -58,13 +58,15 @@ async def take_stock(
     everything: bool = False,
     engine: str | None = None,
 ) -> UnmanagedReport:
+    from undrift.clouds.aws.inventory import IDENTIFIED_BY
     from undrift.workflows.inventory import list_clouds
 
     ignored, started = load_driftignore(project.root), time.time()
     # The cloud first: what an apply creates meanwhile is then in state, and not in the list.
     listing = await asyncio.to_thread(list_clouds, project, regions, types)
     states, unread = await read_states(project, engines, engine)
-    managed = Managed(r for state in states.values() for r in state.as_plan().resources.values())
+    held = (item for state in states.values() for item in state.as_plan().resources.values())
+    managed = Managed(held, IDENTIFIED_BY)
 
     hidden: Counter[str] = Counter()
     counts: dict[str, Counter[str]] = {}
