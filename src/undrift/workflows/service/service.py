@@ -54,7 +54,8 @@ class Service:
             else:
                 performer = await stack.enter_async_context(Performer(self.project))
                 dispatcher = Local(performer, self._index.expire)
-            self._dispatcher = await stack.enter_async_context(dispatcher)
+            await stack.enter_async_context(dispatcher)
+            self._dispatcher: Dispatcher = dispatcher
             loops = [_forever("the schedule", self._tick, TICK)] if self._scheduling else []
             if url := self.project.settings.serve.queue_url:
                 from undrift.workflows.service.sqs import Queue
