@@ -142,9 +142,13 @@ def test_healing_ingress_leaves_the_tag_and_the_vpc(box, cloud):
 
 
 def test_a_hand_added_policy_is_removed_from_one_instance_of_a_module(box, cloud):
+    address = 'module.role["h-a"].aws_iam_role.this'
+    meddle.grant_everything(cloud, "h-a", "first")
+    assert heal(box, address)[1]["status"] == "planned"
     for role in ("h-a", "h-b"):
         meddle.grant_everything(cloud, role)
-    status, result = heal(box, 'module.role["h-a"].aws_iam_role.this', "--apply")
+    assert "changed since your dry run" in heal(box, address, "--apply")[1]["reason"]
+    status, result = heal(box, address, "--apply")
     assert (status, result["status"]) == (0, "healed"), result["reason"]
     iam = cloud.client("iam")
     names = [

@@ -13,7 +13,7 @@ from undrift.ledger.outbox import Outbox
 from undrift.ledger.rows import put
 from undrift.ledger.stacks import Stacks
 from undrift.model.jobs import Job
-from undrift.model.records import Acknowledgement, Approval, Freeze, Proposal, Wish
+from undrift.model.records import Acknowledgement, Approval, DryRun, Freeze, Proposal, Wish
 
 
 class Transaction:
@@ -26,6 +26,7 @@ class Transaction:
         self.acknowledgements = Controls(sql, "acknowledgement", Acknowledgement)
         self.approvals = Controls(sql, "approval", Approval)
         self.proposals = Controls(sql, "proposal", Proposal)
+        self.dry_runs = Controls(sql, "dry run", DryRun)
         self.attempts = Controls(sql, "attempt", Attempt)
         """The heal under way in each stack. One whose lease has lapsed was cut short."""
         self.wishes = Controls(sql, "wish", Wish)

@@ -46,6 +46,14 @@ class Proposal(Struct, frozen=True, kw_only=True):
     replace: bool = False
 
 
+class DryRun(Struct, frozen=True, kw_only=True):
+    """The heal that a person saw, and may be about to apply."""
+
+    who: str
+    until: datetime
+    proposal: Proposal
+
+
 class Approval(Struct, frozen=True, kw_only=True):
     """Allows one heal of one signature with one plan."""
 

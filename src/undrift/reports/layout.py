@@ -65,6 +65,8 @@ class Style(Struct, frozen=True, kw_only=True):
 
 
 def headline(report: Report) -> str:
+    if not report.stacks:
+        return "No stack has been scanned."
     stacks: Counter[str] = Counter(stack.status for stack in report.stacks)
     states = ", ".join(f"{stacks[s]} {s}" for s in _COLOURS if s in stacks)
     severities = Counter(f.severity for f in report.findings if f.status == "open")

@@ -14,7 +14,7 @@ from undrift.ledger.controls import Attempt, Lease
 from undrift.model.errors import Busy, UndriftError
 from undrift.model.healing import Heal
 from undrift.model.progress import Progress
-from undrift.model.records import Proposal, now
+from undrift.model.records import DryRun, Proposal, now
 from undrift.model.report import Change, Finding
 from undrift.policy.decide import flapping
 from undrift.policy.rules import names_path
@@ -27,6 +27,8 @@ from undrift.workflows.project import Project
 from undrift.workflows.remember import circumstances
 from undrift.workflows.revert import Gated, Refusal, Revert, chosen_changes
 from undrift.workflows.survey import Survey
+
+_DRY_RUN_COUNTS = timedelta(hours=1)
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -159,6 +161,11 @@ class _Job:
             replace=request.replace,
         )
         self._ledger.write(lambda tx: self._propose(tx, proposal))
+        if not request.unattended and self._ledger.write(lambda tx: self._outgrew(tx, proposal)):
+            raise Refusal(
+                "it has changed since your dry run, and this is the heal now",
+                next_step="If it is right, run the same command again.",
+            )
         if request.apply or request.unattended:
             self._ledger.read(self._check)
         if request.apply:
@@ -197,6 +204,22 @@ class _Job:
         )
         if not (self._request.unattended and narrower):
             tx.proposals.put(self._finding.id, proposal)
+
+    def _outgrew(self, tx: Transaction, proposal: Proposal) -> bool:
+        """Whether --apply would do something other than the dry run that this person just saw."""
+        id, who = self._finding.id, self._healer.who
+        seen = tx.dry_runs.get(id)
+        if not self._request.apply:
+            tx.dry_runs.put(id, DryRun(who=who, until=now() + _DRY_RUN_COUNTS, proposal=proposal))
+            return False
+        tx.dry_runs.remove(id)
+        return bool(
+            seen
+            and (seen.who, seen.proposal.attributes, seen.proposal.replace)
+            == (who, proposal.attributes, proposal.replace)
+            and seen.until > now()
+            and seen.proposal.digest != proposal.digest
+        )
 
     async def _apply(self, revert: Revert, shown: Gated) -> None:
         stack = as_healer(self._project, self._stack, self._finding.account)

@@ -152,7 +152,7 @@ class Recorder:
         tx = self._tx
         closed = structs.replace(finding, status=status, closed_at=self._now, acknowledgement=None)
         tx.findings.put(closed)
-        for controls in (tx.acknowledgements, tx.approvals, tx.proposals):
+        for controls in (tx.acknowledgements, tx.approvals, tx.proposals, tx.dry_runs):
             controls.remove(finding.id)
         if finding.status != "ignored":
             age = self._now - (finding.first_seen or self._now)
