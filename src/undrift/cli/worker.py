@@ -1,0 +1,39 @@
+"""worker."""
+
+import contextlib
+from typing import Annotated
+
+from typer import Option
+
+
+def worker(
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Jobs at a time. [default: cores, up to 8]")
+    ] = None,
+) -> None:
+    """Do the jobs that `serve` queues in a PostgreSQL ledger."""
+    with contextlib.suppress(KeyboardInterrupt):  # Being told to stop is how a worker ends.
+        _work(jobs)
+
+
+def _work(jobs: int | None) -> None:
+    import asyncio
+    import logging
+
+    from undrift.model.errors import UndriftError
+    from undrift.workflows.project import Project
+
+    with Project() as project:
+        if not (project.shared and (project.named_ledger or "").lower().startswith("postgres")):
+            raise UndriftError(
+                "a worker needs a PostgreSQL ledger",
+                next_step="Set UNDRIFT_LEDGER to postgresql://USER@HOST/DATABASE. "
+                "With any other ledger, `undrift serve` does the work itself.",
+            )
+        from undrift.workflows.service.worker import work
+
+        handler = logging.StreamHandler()
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+        logging.getLogger("undrift").addHandler(handler)
+        logging.getLogger("undrift.worker").setLevel(logging.INFO)
+        asyncio.run(work(project, jobs))
