@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from undrift.cli import doctor, edit, heal, init, ledger, run, scan, unmanaged
+from undrift.cli import doctor, edit, heal, init, ledger, run, scan, serve, unmanaged, worker
 from undrift.cli.output import Finished, complain
 from undrift.version import __version__
 
@@ -24,6 +24,8 @@ for command in (
     *(scan.scan, run.run, ledger.show, ledger.history),
     *(heal.heal, heal.approve, ledger.ack, ledger.freeze, ledger.thaw),
     *(edit.adopt, edit.ignore, unmanaged.unmanaged),
+    worker.worker,
+    serve.serve,
     init.init,
     doctor.doctor,
     *(heal.refresh, heal.guard, ledger.forget, scan.schema),

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from undrift.model.errors import UndriftError
+from undrift.server import api, metrics
 from undrift.server.access import ServiceDep
 from undrift.server.credentials import Credentials
 from undrift.server.gate import Gate
@@ -35,6 +36,8 @@ def create_app(project: Project, *, token: str | None = None, scheduling: bool =
     app.add_middleware(Gate, credentials=app.state.credentials)
     for kind in (UndriftError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, explain)
+    app.include_router(api.router)
+    app.include_router(metrics.router)
     if find_spec("undrift.server.pages"):
         from undrift.server import pages
 

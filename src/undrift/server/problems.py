@@ -51,7 +51,10 @@ async def explain(request: Request, error: Exception) -> Response:
     if isinstance(error, Refused):
         return answer(request, error.status, error.problem)
     if isinstance(error, UndriftError):
-        return answer(request, 409 if isinstance(error, Busy) else 400, error.problem)
+        # The workflows name the command line's flags. Here they are fields of the same name.
+        where = error.problem.where and error.problem.where.removeprefix("--")
+        status = 409 if isinstance(error, Busy) else 400
+        return answer(request, status, msgspec.structs.replace(error.problem, where=where))
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         where = ".".join(str(step) for step in first["loc"])

@@ -1,0 +1,31 @@
+"""serve."""
+
+from typing import Annotated
+
+from typer import Option
+
+_LIBRARIES = ("fastapi", "uvicorn", "jinja2", "prometheus_client", "python_multipart", "cronsim")
+
+
+def serve(
+    host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 picks a free one.")] = 8080,
+    no_schedule: Annotated[
+        bool, Option("--no-schedule", help="Scan only on events, and when asked.")
+    ] = False,
+) -> None:
+    """Scan on a schedule and on events, with a dashboard, an API and metrics."""
+    import logging
+
+    from undrift.model.extras import optional
+
+    for library in _LIBRARIES:
+        optional(library, "server", "undrift serve")
+
+    from undrift.server.listen import listen
+    from undrift.workflows.project import Project
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("undrift").setLevel(logging.INFO)
+    with Project() as project:
+        listen(project, host.strip() or "127.0.0.1", port, scheduling=not no_schedule)

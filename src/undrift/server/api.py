@@ -1,0 +1,194 @@
+"""/api/v1. Routes that block on the ledger are plain functions, which FastAPI runs in threads."""
+
+import asyncio
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from undrift.ledger import queries
+from undrift.model.edits import EditReport
+from undrift.model.healing import HealReport
+from undrift.model.records import Freeze
+from undrift.model.report import Category, Kind, Severity, Status
+from undrift.server import shapes
+from undrift.server.access import EventSender, Operator, ServiceDep, Viewer
+from undrift.server.openapi import document, returns
+from undrift.server.problems import Refused, as_json
+from undrift.workflows import controls
+from undrift.workflows.service import overview
+from undrift.workflows.service.service import Service
+
+router = APIRouter(prefix="/api/v1", generate_unique_id_function=lambda route: route.name)
+
+Limit = Annotated[int, Query(ge=1, le=1000)]
+InStack = Annotated[str | None, Query(pattern=shapes.NO_NUL, description="A stack's whole name.")]
+_AFTER = "The `next` of the page before."
+_ENVELOPE: dict[str, Any] = {
+    "type": "object",
+    "required": ["detail"],
+    "properties": {
+        "detail": {
+            "description": "A CloudTrail record.",
+            "type": "object",
+            "required": ["eventName"],
+        }
+    },
+}
+
+
+def _known(service: Service, id: str) -> shapes.FindingWithTimeline:
+    if found := overview.finding(service.project, id):
+        return shapes.FindingWithTimeline(*found)
+    raise Refused(404, f"there is no finding {id!r}", "Give a whole id from /api/v1/findings.")
+
+
+async def _stack_of_open(service: Service, id: str) -> str:
+    finding = (await asyncio.to_thread(_known, service, id)).finding
+    if finding.closed_at:
+        raise Refused(409, f"this finding is already {finding.status}")
+    return finding.stack
+
+
+@router.get("/openapi.json", include_in_schema=False)
+def openapi(user: Viewer) -> Response:
+    return as_json(document(router))
+
+
+@router.get("/stacks", **returns(shapes.Stacks))
+def list_stacks(user: Viewer, service: ServiceDep) -> Response:
+    """Every stack as last scanned, its number of open findings, and the freezes in force."""
+    seen = overview.overview(service.project)
+    counts = {stack.name: seen.open_by_stack.get(stack.name, 0) for stack in seen.stacks}
+    return as_json(shapes.Stacks(seen.stacks, counts, seen.freezes))
+
+
+@router.get("/findings", **returns(queries.Page))
+def list_findings(
+    user: Viewer,
+    service: ServiceDep,
+    status: Annotated[
+        list[Status] | None, Query(description="Without it: open, acknowledged and ignored.")
+    ] = None,
+    severity: Severity | None = None,
+    category: Category | None = None,
+    kind: Kind | None = None,
+    stack: InStack = None,
+    q: Annotated[str, Query(description="Words in the id, stack, address or summary.")] = "",
+    after: Annotated[str | None, Query(description=_AFTER)] = None,
+    limit: Limit = 100,
+) -> Response:
+    """Findings in the report's shape, gravest first. `next` is null on the last page."""
+    wanted = queries.Filter(
+        statuses=status or queries.CURRENT,
+        severity=severity,
+        category=category,
+        kind=kind,
+        stack=stack,
+        text=q,
+    )
+    return as_json(overview.findings(service.project, wanted, after, limit))
+
+
+@router.get("/findings/{id}", **returns(shapes.FindingWithTimeline))
+def get_finding(user: Viewer, service: ServiceDep, id: str) -> Response:
+    """One finding, open or closed, with its records in the audit trail."""
+    return as_json(_known(service, id))
+
+
+@router.get("/scans", **returns(shapes.Scans))
+def list_scans(
+    user: Viewer,
+    service: ServiceDep,
+    stack: InStack = None,
+    after: Annotated[int | None, Query(ge=0, lt=2**31, description=_AFTER)] = None,
+    limit: Limit = 100,
+) -> Response:
+    """Finished scans, latest first."""
+    found = service.project.ledger.read(
+        lambda tx: queries.latest_scans(tx.sql, stack, after, limit + 1)
+    )
+    more = str(found[limit - 1].number) if len(found) > limit else None
+    return as_json(shapes.Scans(found[:limit], more))
+
+
+@router.post("/scans", **returns(shapes.Queued, 202))
+async def scan_now(
+    user: Operator, service: ServiceDep, body: shapes.ScanRequest | None = None
+) -> Response:
+    """Scan one stack, or every stack."""
+    names = await service.scan_now(body.stack if body else None, user.name)
+    return as_json(shapes.Queued(names), 202)
+
+
+@router.post("/findings/{id}/ack", **returns(shapes.Findings))
+async def acknowledge(
+    user: Operator, service: ServiceDep, id: str, body: shapes.AckRequest
+) -> Response:
+    """Keep a finding quiet and unhealed until a time, or until it drifts further."""
+    await _stack_of_open(service, id)
+    done = await asyncio.to_thread(
+        controls.acknowledge, service.project, [id], body.until, body.reason, user.name
+    )
+    if not done:
+        raise Refused(409, "this finding is ignored, so there is nothing to acknowledge")
+    return as_json(shapes.Findings(done))
+
+
+@router.post("/findings/{id}/heal/preview", **returns(HealReport))
+async def preview_heal(user: Operator, service: ServiceDep, id: str) -> Response:
+    """Plan the heal and apply nothing. A heal that is possible has a `digest`."""
+    await _stack_of_open(service, id)
+    return as_json(await service.preview_heal(id, user.name))
+
+
+@router.post("/findings/{id}/heal", **returns(shapes.Queued, 202))
+async def approve_and_heal(
+    user: Operator, service: ServiceDep, id: str, body: shapes.HealRequest
+) -> Response:
+    """Approve the heal that was previewed, and queue it. The timeline gives its outcome."""
+    stack = await _stack_of_open(service, id)
+    await service.approve_and_heal(id, body.digest, user.name, body.reason)
+    return as_json(shapes.Queued([stack]), 202)
+
+
+@router.post("/findings/{id}/adopt/preview", **returns(EditReport))
+async def preview_adoption(user: Operator, service: ServiceDep, id: str) -> Response:
+    """The edit that would make the code match the cloud. Nothing is written."""
+    await _stack_of_open(service, id)
+    return as_json(await service.preview_adoption(id, user.name))
+
+
+@router.post("/findings/{id}/propose", **returns(shapes.Queued, 202))
+async def propose(user: Operator, service: ServiceDep, id: str) -> Response:
+    """Queue a pull request that makes the code match the cloud."""
+    stack = await _stack_of_open(service, id)
+    await service.propose(id, user.name)
+    return as_json(shapes.Queued([stack]), 202)
+
+
+@router.post("/freeze", **returns(Freeze))
+def freeze(user: Operator, service: ServiceDep, body: shapes.FreezeRequest) -> Response:
+    """Heal nothing in a stack, or in any, until a time."""
+    held = controls.hold_still(service.project, body.stack, body.until, body.reason, user.name)
+    return as_json(held)
+
+
+@router.post("/thaw", **returns(shapes.Thawed))
+def thaw(user: Operator, service: ServiceDep, body: shapes.ThawRequest | None = None) -> Response:
+    """End a stack's freeze, or every freeze."""
+    body = body or shapes.ThawRequest()
+    ended = controls.release(service.project, body.stack, body.reason, user.name)
+    return as_json(shapes.Thawed(ended))
+
+
+@router.post(
+    "/events",
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"application/json": {"schema": _ENVELOPE}}}
+    },
+    **returns(shapes.Queued, 202),
+)
+async def take_event(user: EventSender, service: ServiceDep, request: Request) -> Response:
+    """One EventBridge envelope. What it touched is scanned; a duplicate queues nothing."""
+    jobs = await service.take_event(await request.body())
+    return as_json(shapes.Queued([job.stack for job in jobs]), 202)

@@ -1,0 +1,64 @@
+"""/metrics and /healthz. Figures come from the ledger, so they cover every worker."""
+
+from collections.abc import Iterator
+
+from fastapi import APIRouter, Response
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from undrift.server.access import ServiceDep, Viewer
+from undrift.server.problems import as_json
+from undrift.workflows.project import Project
+from undrift.workflows.service.overview import overview
+
+router = APIRouter()
+
+_TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class _Figures(Collector):
+    def __init__(self, project: Project) -> None:
+        self._project = project
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        seen = overview(self._project)
+        waiting, running = self._project.ledger.read(
+            lambda tx: (len(tx.jobs.all()), len(tx.running.all()))
+        )
+        drifted = sum(stack.status == "drifted" for stack in seen.stacks)
+        for name, meaning, value in (
+            ("stacks", "Stacks in the ledger.", len(seen.stacks)),
+            ("stacks_drifted", "Stacks whose last scan found drift.", drifted),
+            ("stacks_failed", "Stacks whose last scan failed.", len(seen.failing)),
+            ("jobs_waiting", "Jobs that have not started.", waiting),
+            ("jobs_running", "Jobs that have started and not ended.", running),
+        ):
+            yield GaugeMetricFamily(f"undrift_{name}", meaning, value)
+
+        findings = GaugeMetricFamily("undrift_findings_open", "Open findings.", labels=["severity"])
+        for severity, number in seen.open_by_severity.items():
+            findings.add_metric([severity], number)
+        yield findings
+
+        success = GaugeMetricFamily(
+            "undrift_stack_last_success_timestamp_seconds",
+            "When the stack was last scanned without failing; 0 if it never was.",
+            labels=["stack"],
+        )
+        for stack in seen.stacks:
+            at = stack.succeeded_at
+            success.add_metric([stack.name], at.timestamp() if at else 0)
+        yield success
+
+
+@router.get("/metrics")
+def metrics(user: Viewer, service: ServiceDep) -> Response:
+    registry = CollectorRegistry()
+    registry.register(_Figures(service.project))
+    return Response(generate_latest(registry), media_type=_TEXT_FORMAT)
+
+
+@router.get("/healthz")
+async def healthz() -> Response:
+    return as_json({"status": "ok"})

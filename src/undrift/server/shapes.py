@@ -1,0 +1,81 @@
+"""The API's own requests and answers. The rest are the report's."""
+
+from typing import Annotated
+
+from msgspec import Struct
+from pydantic import BaseModel, Field
+
+from undrift.ledger.queries import Scan
+from undrift.model.records import Event, Freeze
+from undrift.model.report import Finding, StackReport
+
+# PostgreSQL cannot hold a NUL.
+NO_NUL = r"^[^\x00]*$"
+Text = Annotated[str, Field(max_length=2000, pattern=NO_NUL)]
+StackName = Annotated[
+    Text | None, Field(min_length=1, description="Without it, every stack.", examples=["app"])
+]
+Until = Annotated[Text, Field(description="4h, 3d, or a date and time.", examples=["4h"])]
+
+
+class _Request(BaseModel, extra="forbid"):
+    """A misspelt "stack" must not come to mean every stack."""
+
+
+class ScanRequest(_Request):
+    stack: StackName = None
+
+
+class AckRequest(_Request):
+    until: Until
+    reason: Text
+
+
+class HealRequest(_Request):
+    digest: Annotated[Text, Field(description="From the preview that is being approved.")]
+    reason: Text = ""
+
+
+class FreezeRequest(_Request):
+    stack: StackName = None
+    until: Until
+    reason: Text
+
+
+class ThawRequest(_Request):
+    stack: StackName = None
+    reason: Text = ""
+
+
+class Stacks(Struct, frozen=True):
+    """Each stack as last scanned, without its findings."""
+
+    stacks: list[StackReport]
+    open_findings: dict[str, int]
+    freezes: list[Freeze]
+
+
+class FindingWithTimeline(Struct, frozen=True):
+    """The timeline is oldest first."""
+
+    finding: Finding
+    timeline: list[Event]
+
+
+class Findings(Struct, frozen=True):
+    findings: list[Finding]
+
+
+class Scans(Struct, frozen=True):
+    scans: list[Scan]
+    next: str | None
+
+
+class Queued(Struct, frozen=True):
+    """The stacks for which work now waits."""
+
+    queued: list[str]
+
+
+class Thawed(Struct, frozen=True):
+    thawed: list[Freeze]
