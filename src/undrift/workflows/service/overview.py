@@ -52,10 +52,18 @@ def overview(project: Project) -> Overview:
             resolved=len(took),
             median_seconds_to_resolve=median(took) if took else None,
             coverage=msgspec.json.decode(tx.meta("coverage") or "null", type=Coverage | None),
-            freezes=[each for each in tx.freezes.all().values() if each.until > moment],
+            freezes=_in_force(tx),
         )
 
     return project.ledger.read(read)
+
+
+def freezes(project: Project) -> list[Freeze]:
+    return project.ledger.read(_in_force)
+
+
+def _in_force(tx: Transaction) -> list[Freeze]:
+    return [each for each in tx.freezes.all().values() if each.until > now()]
 
 
 def findings(

@@ -1,0 +1,71 @@
+"""Chromium, and a dashboard on loopback for it to look at."""
+
+import os
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+from playwright.sync_api import Browser, Page, sync_playwright
+
+from undrift.server.app import create_app
+from undrift.workflows.project import Project
+
+TOKEN = "a-token-for-the-lab-and-nothing-else"
+_NAMES = ("chromium", "chromium-browser", "google-chrome")
+_OFFLINE = ("--disable-quic", "--disable-background-networking", "--disable-component-update")
+
+
+def chromium() -> str:
+    if not _on_path() and shutil.which("apt-get") and os.geteuid() == 0:
+        env = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+        for words in (["update"], ["install", "--yes", "--no-install-recommends", "chromium"]):
+            subprocess.run(["apt-get", "-qq", *words], env=env, check=True)
+    if found := _on_path():
+        return found
+    raise RuntimeError(f"The browser tests need one of {', '.join(_NAMES)} on PATH: install it.")
+
+
+def _on_path() -> str | None:
+    return next(filter(None, map(shutil.which, _NAMES)), None)
+
+
+@contextmanager
+def browser() -> Iterator[Browser]:
+    program = chromium()
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=_OFFLINE) as running,
+    ):
+        yield running
+
+
+@contextmanager
+def dashboard(root: Path) -> Iterator[str]:
+    """Serves from a thread, scanning only when asked. Yields the URL; TOKEN signs in."""
+    with Project(root) as project, socket.create_server(("127.0.0.1", 0)) as listener:
+        app = create_app(project, token=TOKEN, scheduling=False)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            while not server.started:
+                if not thread.is_alive():
+                    raise RuntimeError("The server did not start.")
+                time.sleep(0.01)
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def sign_in(page: Page, url: str, token: str = TOKEN) -> None:
+    page.goto(url)
+    page.get_by_label("Token").fill(token)
+    page.get_by_role("button", name="Sign in").click()
+    page.wait_for_load_state()

@@ -1,0 +1,12 @@
+"""The dashboard: rendered here, and usable without JavaScript."""
+
+from fastapi import APIRouter
+
+from undrift.server.pages import actions, entrance, views
+from undrift.server.pages.rendering import error_page
+
+__all__ = ["error_page", "router"]
+
+router = APIRouter(include_in_schema=False)
+for part in (entrance, views, actions):
+    router.include_router(part.router)

@@ -1,0 +1,38 @@
+"""Signing in and out, and the files that pages load."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, HTTPException, Request, Response
+
+from undrift.server.access import Viewer, sign_in, sign_out
+from undrift.server.pages.rendering import ASSETS, go_to, render
+
+router = APIRouter()
+
+
+@router.get("/sign-in")
+def sign_in_form() -> Response:
+    return render("sign_in", None, refused=False)
+
+
+@router.post("/sign-in")
+def enter(request: Request, token: Annotated[str, Form()] = "") -> Response:
+    response = go_to("/")
+    if sign_in(request, response, token.strip()):
+        return response
+    return render("sign_in", None, 401, refused=True)
+
+
+@router.post("/sign-out")
+def leave(user: Viewer) -> Response:
+    response = go_to("/sign-in")
+    sign_out(response)
+    return response
+
+
+@router.get("/static/{name}")
+def asset(user: Viewer, name: str) -> Response:
+    if name not in ASSETS:
+        raise HTTPException(404, "there is no such file")
+    kind = "text/css" if name.endswith(".css") else "text/javascript"
+    return Response(ASSETS[name], media_type=kind)

@@ -1,0 +1,91 @@
+"""Values as the templates show them. Escaping is the templates' job."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from markupsafe import Markup
+
+from undrift.drift.values import document
+from undrift.model.records import EVERY_STACK, now
+from undrift.model.text import printable
+
+_MOST_LINES = 200
+_WIDEST = 2000
+
+Cell = list[tuple[str, bool]]
+"""A value's lines, each with whether it is marked as a difference."""
+
+
+def visible(value: object) -> object:
+    """Control and direction characters are spelt out, or a cloud value could disguise itself."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    # The dot keeps `printable` from guarding a leading "::", as in "::/0", against CI logs.
+    return "\n".join(printable(f".{line}")[1:] for line in value.split("\n"))
+
+
+def is_web_address(url: object) -> bool:
+    return isinstance(url, str) and url.startswith(("https://", "http://"))
+
+
+def link(path: str, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return f"{path}?{given}" if given else path
+
+
+def ago(moment: datetime) -> str:
+    seconds = (now() - moment).total_seconds()
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return "just now"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def scope(stack: str) -> str:
+    return "every stack" if stack in ("", EVERY_STACK) else stack
+
+
+def compared(values: Sequence[Any]) -> list[Cell]:
+    """The last value is held against the first that is set, and the others against the last."""
+    *earlier, last = texts = [_lines(value) for value in values]
+    against = [*[last] * len(earlier), next((text for text in earlier if text), [])]
+    return [_cell(text, other) for text, other in zip(texts, against, strict=True)]
+
+
+def _cell(lines: list[str], other: list[str]) -> Cell:
+    shared = {line.rstrip(",") for line in other}
+    cell = [
+        (line[:_WIDEST] + "…" * (len(line) > _WIDEST), line.rstrip(",") not in shared)
+        for line in lines[:_MOST_LINES]
+    ]
+    if (more := len(lines) - _MOST_LINES) > 0:
+        cell.append((f"… {more:,} more lines in the API's answer", False))
+    return cell
+
+
+def _lines(value: Any) -> list[str]:
+    if value is None:
+        return []
+    if isinstance(value, str) and document(value) is None:
+        return value.splitlines() or ['""']
+    return _indented(value)
+
+
+def _indented(value: Any, label: str = "") -> list[str]:
+    """JSON, with documents inside strings unfolded and short collections on one line."""
+    value = document(value) or value
+    line = label + json.dumps(value, ensure_ascii=False, sort_keys=True)
+    if len(line) <= 40 or not isinstance(value, dict | list):
+        return [line]
+    if isinstance(value, dict):
+        ends, parts = "{}", [_indented(v, f"{k}: ") for k, v in sorted(value.items())]
+    else:
+        ends, parts = "[]", [_indented(item) for item in value]
+    return [label + ends[0], *(f"  {line}" for part in parts for line in part), ends[1]]
