@@ -27,6 +27,7 @@ PORT = finding_id("app", "aws_security_group.web")
 FINDING = f"/api/v1/findings/{PORT}"
 ALERTS = Path(__file__).parents[2] / "examples/prometheus/alerts.yml"
 SERVE = [sys.executable, "-m", "undrift", "serve", "--no-schedule", "--port"]
+VPC = 'resource "aws_vpc" "a" {\n  cidr_block = "10.77.0.0/16"\n  tags = { stage = "one" }\n}\n'
 RECORD = {
     "eventID": "one",
     "eventName": "AuthorizeSecurityGroupIngress",
@@ -207,3 +208,40 @@ def test_a_missing_extra_is_named(repo, monkeypatch):
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(UndriftError, match=r"needs the \[server\] extra"):
         serve()
+
+
+@pytest.mark.lab
+def test_previews_and_an_approved_heal_against_the_real_provider(sandbox):
+    sandbox.write({"main.tf": VPC})
+    sandbox.apply()
+    sandbox.commit()
+    ec2 = sandbox.emulator.client("ec2")
+    own = [{"Name": "cidr", "Values": ["10.77.0.0/16"]}]
+    [vpc] = ec2.describe_vpcs(Filters=own)["Vpcs"]
+    ec2.create_tags(Resources=[vpc["VpcId"]], Tags=[{"Key": "stage", "Value": "two"}])
+
+    def stage():
+        return ec2.describe_vpcs(Filters=own)["Vpcs"][0]["Tags"][0]["Value"]
+
+    assert sandbox.undrift("scan").returncode == 2
+    env = sandbox.env | {"UNDRIFT_TOKEN": "the-main-secret-token"}
+    with subprocess.Popen(
+        [*SERVE, "0"], stderr=subprocess.PIPE, text=True, cwd=sandbox.root, env=env
+    ) as server:
+        try:
+            url = server.stderr.readline().split()[-1]
+            bearer = {"Authorization": f"Bearer {env['UNDRIFT_TOKEN']}"}
+            with httpx.Client(base_url=url, headers=bearer, trust_env=False, timeout=60) as client:
+                path = f"/api/v1/findings/{finding_id('.', 'aws_vpc.a')}"
+                assert '"two"' in client.post(f"{path}/adopt/preview").json()["diff"]
+                [heal] = client.post(f"{path}/heal/preview").json()["heals"]
+                assert heal["digest"], heal["reason"]
+                assert stage() == "two"
+                client.post(f"{path}/heal", json={"digest": heal["digest"]}).raise_for_status()
+                deadline = time.monotonic() + 90
+                while (seen := client.get(path).json())["finding"]["status"] != "healed":
+                    assert time.monotonic() < deadline, seen["timeline"][-1]
+                    time.sleep(0.2)
+                assert stage() == "one"
+        finally:
+            server.terminate()

@@ -3,14 +3,13 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.util import find_spec
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from undrift.model.errors import UndriftError
-from undrift.server import api, metrics
+from undrift.server import api, metrics, pages
 from undrift.server.access import ServiceDep
 from undrift.server.credentials import Credentials
 from undrift.server.gate import Gate
@@ -38,8 +37,5 @@ def create_app(project: Project, *, token: str | None = None, scheduling: bool =
         app.add_exception_handler(kind, explain)
     app.include_router(api.router)
     app.include_router(metrics.router)
-    if find_spec("undrift.server.pages"):
-        from undrift.server import pages
-
-        app.include_router(pages.router, include_in_schema=False)
+    app.include_router(pages.router)
     return app

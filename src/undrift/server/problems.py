@@ -40,10 +40,8 @@ def answer(request: Request, status: int, problem: Problem) -> Response:
         return response
     if status == 401:
         return RedirectResponse(SIGN_IN, 303)
-    try:
-        from undrift.server import pages
-    except ImportError:
-        return as_json(Failure(problem), status)
+    from undrift.server import pages  # Here, because the pages import this module.
+
     return pages.error_page(request, status, problem)
 
 
