@@ -14,7 +14,7 @@ from undrift.model.jobs import Job
 from undrift.workflows.project import Project
 from undrift.workflows.service import performer
 from undrift.workflows.service.dispatch import claim, keep
-from undrift.workflows.service.events import without_free_text
+from undrift.workflows.service.events import record_in, without_free_text
 from undrift.workflows.service.service import Service
 
 MAIN = """
@@ -130,3 +130,9 @@ def test_an_account_has_only_so_many_jobs_at_a_time(repo, monkeypatch):
         assert project.ledger
         asyncio.run(all_at_once())
     assert (len(most), max(most)) == (5, 2)
+
+
+@pytest.mark.parametrize("detail", ["[]", "{}", '{"eventName": "Put", "eventID": []}'])
+def test_what_is_no_cloudtrail_event_is_refused(detail):
+    with pytest.raises(undrift.UndriftError, match="not an EventBridge event"):
+        record_in(f'{{"detail": {detail}}}')

@@ -42,6 +42,7 @@ def record_in(envelope: bytes | str) -> Record:
         not isinstance(record, dict)
         or too_deep(record)
         or not isinstance(record.get("eventName"), str)
+        or not isinstance(record.get("eventID", ""), str)
     ):
         raise UndriftError(
             "this is not an EventBridge event with a CloudTrail record as its detail",
