@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -60,9 +61,27 @@ def overnight(cloud: Emulator) -> None:
     cloud.client("sns").delete_topic(TopicArn=f"arn:aws:sns:{REGION}:{ACCOUNT}:alerts")
 
 
+def serve(box: Sandbox, port: int) -> None:
+    token = secrets.token_urlsafe(24)
+    box.env["UNDRIFT_TOKEN"] = token
+    box.undrift("unmanaged")  # For the coverage figure.
+    say(f"The dashboard, until Ctrl-C: open http://127.0.0.1:{port}/ and sign in with {token}")
+    print("$ undrift serve --port", port, flush=True)
+    command = [sys.executable, "-m", "undrift", "serve", "--port", str(port)]
+    with subprocess.Popen(command, cwd=box.root, env=box.env) as server:
+        try:
+            if server.wait():
+                sys.exit("The server failed. If the port is taken, choose another with --port.")
+        except KeyboardInterrupt:
+            server.terminate()
+            server.wait()  # It must end before its folder and the emulator go.
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
     parser.add_argument("--no-shell", action="store_true", help="end after the scan")
+    parser.add_argument("--serve", action="store_true", help="end in the dashboard, not a shell")
+    parser.add_argument("--port", type=int, default=8080, help="for --serve (default: 8080)")
     options = parser.parse_args()
     with (
         emulator() as moto,
@@ -86,6 +105,9 @@ def main() -> None:
         say("undrift run posts one message to Slack, here a stand-in. It reads")
         sent = box.undrift("run", "--dry-run", "--format", "json").stdout
         print(textwrap.indent(json.loads(sent)["deliveries"][0]["text"], "  | "))
+        if options.serve:
+            serve(box, options.port)
+            return
         if options.no_shell or not sys.stdin.isatty():
             say("To keep playing, run ./dev demo in a terminal: it ends in a shell, to try")
             print(TO_TRY)

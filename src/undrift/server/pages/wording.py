@@ -45,7 +45,8 @@ def ago(moment: datetime) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """A leading name, such as instance_type, keeps its case."""
+    return text[:1].upper() + text[1:] if text.partition(" ")[0].isalpha() else text
 
 
 def scope(stack: str) -> str:
