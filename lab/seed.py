@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
+from msgspec import json, structs
 
 from undrift.drift.memory import Marks
 from undrift.ledger import Transaction, tables
@@ -119,8 +119,8 @@ def _finding_row(finding: Finding) -> dict[str, Any]:
         **{name: getattr(finding, name) for name in ("id", "stack", "status", "kind", "category")},
         "rank": SEVERITIES.index(finding.severity),
         "words": f"{finding.id} {finding.stack} {finding.address} {finding.summary}".lower(),
-        "document": dump(finding),
-        "marks": dump(Marks(address=finding.address)),
+        "document": json.encode(finding).decode(),
+        "marks": json.encode(Marks(address=finding.address)).decode(),
         "first_seen": finding.first_seen.timestamp(),
         "closed_at": finding.closed_at and finding.closed_at.timestamp(),
     }

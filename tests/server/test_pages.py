@@ -176,3 +176,11 @@ def test_only_the_lines_that_differ_are_marked():
 
 def test_direction_marks_are_spelt_out_and_networks_are_not():
     assert wording.visible("::/0\nsafe\u202e") == "::/0\nsafe\\u202e"
+
+
+def test_queued_work_that_failed_is_announced_on_its_finding(repo, visit):
+    finding, client = drift(repo, 5), visit()
+    assert 'role="alert"><span>' not in client.get(f"/findings/{finding.id}").text
+    with Project(repo) as project:
+        project.ledger.write(lambda tx: tx.audit.add("heal not done", "mei", finding, "frozen"))
+    assert "<b>Heal not done:</b> frozen" in client.get(f"/findings/{finding.id}").text

@@ -92,7 +92,7 @@ def open_by_stack(sql: Connection) -> dict[str, int]:
 
 def seconds_to_resolve(sql: Connection, since: datetime) -> list[float]:
     took = findings.c.closed_at - findings.c.first_seen
-    return list(sql.scalars(select(took).where(findings.c.closed_at >= since.timestamp())))
+    return list(sql.scalars(select(took).where(findings.c.closed_at >= since.timestamp())).all())
 
 
 def latest_scans(sql: Connection, stack: str | None, before: int | None, limit: int) -> list[Scan]:

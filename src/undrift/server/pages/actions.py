@@ -90,7 +90,8 @@ def freeze(
 
 @router.get("/thaw")
 def preview_thaw(user: Operator, service: ServiceDep, stack: str = "") -> Response:
-    ending = [held for held in overview.freezes(service.project) if stack in ("", held.stack)]
+    freezes = overview.overview(service.project).freezes
+    ending = [held for held in freezes if stack in ("", held.stack)]
     return render("thaw", user, stack=stack, ending=ending)
 
 

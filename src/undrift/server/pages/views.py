@@ -116,6 +116,7 @@ def findings(
 @router.get("/findings/{id}")
 def finding(user: Viewer, service: ServiceDep, id: str, done: str = "") -> Response:
     found, events = stored(service.project, id)
+    freezes = overview.overview(service.project).freezes
     return render(
         "finding",
         user,
@@ -123,7 +124,7 @@ def finding(user: Viewer, service: ServiceDep, id: str, done: str = "") -> Respo
         finding=found,
         events=events,
         jobs=[job for job in service.outstanding() if job.stack == found.stack],
-        freezes=[held for held in overview.freezes(service.project) if held.covers(found.stack)],
+        freezes=[held for held in freezes if held.covers(found.stack)],
     )
 
 

@@ -1,10 +1,11 @@
 """What the dashboard and the API read."""
 
 from datetime import timedelta
+from functools import cached_property
 from statistics import median
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from undrift.ledger import Transaction, queries
 from undrift.model.records import Day, Event, Freeze, now
@@ -17,53 +18,73 @@ STALE_AFTER = timedelta(days=1)
 _TREND = timedelta(days=30)
 
 
-class Overview(Struct, frozen=True, kw_only=True):
-    stacks: list[StackReport]
-    """Without their findings."""
-    open_by_stack: dict[str, int]
-    open_by_severity: dict[Severity, int]
-    failing: list[StackReport]
-    stale: list[StackReport]
-    days: list[Day]
-    resolved: int
-    median_seconds_to_resolve: float | None
-    coverage: Coverage | None
-    freezes: list[Freeze]
+class Overview:
+    """Each figure is read when it is first used, so use it off the event loop.
+
+    Two of them visit every finding, and most callers need neither.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self._read, self._now = project.ledger.read, now()
+
+    @cached_property
+    def stacks(self) -> list[StackReport]:
+        """Without their findings."""
+        reports = self._read(lambda tx: tx.stacks.reports())
+        return [each for name, each in reports.items() if not is_account(name)]
+
+    @cached_property
+    def open_by_stack(self) -> dict[str, int]:
+        return self._read(lambda tx: queries.open_by_stack(tx.sql))
+
+    @cached_property
+    def open_by_severity(self) -> dict[Severity, int]:
+        return self._read(lambda tx: queries.open_by_severity(tx.sql))
+
+    @cached_property
+    def failing(self) -> list[StackReport]:
+        return [each for each in self.stacks if each.status == "failed"]
+
+    @cached_property
+    def stale(self) -> list[StackReport]:
+        return [
+            each
+            for each in self.stacks
+            if each.status != "failed"
+            and each.succeeded_at
+            and self._now - each.succeeded_at > STALE_AFTER
+        ]
+
+    @cached_property
+    def days(self) -> list[Day]:
+        return self._read(lambda tx: tx.stacks.trend(self._now - _TREND))
+
+    @cached_property
+    def _took(self) -> list[float]:
+        return self._read(lambda tx: queries.seconds_to_resolve(tx.sql, self._now - _TREND))
+
+    @property
+    def resolved(self) -> int:
+        return len(self._took)
+
+    @cached_property
+    def median_seconds_to_resolve(self) -> float | None:
+        return median(self._took) if self._took else None
+
+    @cached_property
+    def coverage(self) -> Coverage | None:
+        text = self._read(lambda tx: tx.meta("coverage"))
+        found: Coverage | None = msgspec.json.decode(text or "null", type=Coverage | None)
+        return found
+
+    @cached_property
+    def freezes(self) -> list[Freeze]:
+        known = self._read(lambda tx: tx.freezes.all())
+        return [each for each in known.values() if each.until > self._now]
 
 
 def overview(project: Project) -> Overview:
-    def read(tx: Transaction) -> Overview:
-        moment = now()
-        stacks = [each for name, each in tx.stacks.reports().items() if not is_account(name)]
-        took = queries.seconds_to_resolve(tx.sql, moment - _TREND)
-        return Overview(
-            stacks=stacks,
-            open_by_stack=queries.open_by_stack(tx.sql),
-            open_by_severity=queries.open_by_severity(tx.sql),
-            failing=[each for each in stacks if each.status == "failed"],
-            stale=[
-                each
-                for each in stacks
-                if each.status != "failed"
-                and each.succeeded_at
-                and moment - each.succeeded_at > STALE_AFTER
-            ],
-            days=tx.stacks.trend(moment - _TREND),
-            resolved=len(took),
-            median_seconds_to_resolve=median(took) if took else None,
-            coverage=msgspec.json.decode(tx.meta("coverage") or "null", type=Coverage | None),
-            freezes=_in_force(tx),
-        )
-
-    return project.ledger.read(read)
-
-
-def freezes(project: Project) -> list[Freeze]:
-    return project.ledger.read(_in_force)
-
-
-def _in_force(tx: Transaction) -> list[Freeze]:
-    return [each for each in tx.freezes.all().values() if each.until > now()]
+    return Overview(project)
 
 
 def findings(
