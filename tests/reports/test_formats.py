@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import os
 import re
 from datetime import UTC, datetime
 from pathlib import Path
