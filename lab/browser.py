@@ -49,6 +49,8 @@ def browser() -> Iterator[Browser]:
 def dashboard(root: Path) -> Iterator[str]:
     """Serves from a thread, scanning only when asked. Yields the URL; TOKEN signs in."""
     with Project(root) as project, socket.create_server(("127.0.0.1", 0)) as listener:
+        # asyncio leaves Nagle's delay on for such a socket, which adds 40 ms to some answers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         app = create_app(project, token=TOKEN, scheduling=False)
         server = uvicorn.Server(uvicorn.Config(app, log_level="error"))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
