@@ -63,6 +63,8 @@ findings = Table(
     Column("first_seen", Double, nullable=False),
     Column("closed_at", Double),
     Index("undrift_findings_by_stack", "stack"),
+    Index("undrift_findings_by_status_and_stack", "status", "stack"),
+    Index("undrift_findings_by_end", "closed_at", "first_seen"),
     Index("undrift_findings_by_status", "status", "rank", "id"),
 )
 

@@ -37,8 +37,11 @@ def acknowledge(
     given = Acknowledgement(who=who, reason=_given(reason), until=future(until))
 
     def write(tx: Transaction) -> list[Finding]:
-        current = tx.findings.current()
-        chosen = select(current, selectors) if selectors else current
+        # Whole ids, as the server gives them, need no look at every other finding.
+        chosen = [f for id in selectors if (f := tx.findings.get(id)) and not f.closed_at]
+        if not chosen or len(chosen) < len(selectors):
+            current = tx.findings.current()
+            chosen = select(current, selectors) if selectors else current
         done = []
         for finding in (finding for finding in chosen if finding.status != "ignored"):
             own = structs.replace(given, covers=finding.drift)

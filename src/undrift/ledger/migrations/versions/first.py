@@ -42,6 +42,8 @@ def upgrade() -> None:
         Column("closed_at", Double),
     )
     op.create_index("undrift_findings_by_stack", "undrift_findings", ["stack"])
+    op.create_index("undrift_findings_by_status_and_stack", "undrift_findings", ["status", "stack"])
+    op.create_index("undrift_findings_by_end", "undrift_findings", ["closed_at", "first_seen"])
     op.create_index("undrift_findings_by_status", "undrift_findings", ["status", "rank", "id"])
     op.create_table("undrift_controls", *_texts("kind", "name", key=True), *_texts("document"))
     op.create_table(
