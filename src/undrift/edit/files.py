@@ -3,15 +3,23 @@
 import codecs
 import difflib
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from undrift.drift.secrets import secret_name
 from undrift.edit.splices import Splice, spliced
 from undrift.model.errors import UndriftError
-from undrift.model.text import decode, printable
+from undrift.model.report import MASK
+from undrift.model.text import printable
+
+_LINE = re.compile(r".*\n|.+")
+_SETTING = re.compile(
+    r'(?P<lead>(?<![\w-])(?P<name>[\w-]+)"?[ \t]*[=:][ \t]*)"(?P<value>(?:[^"\\\n]|\\.)+)"'
+)
 
 
 @dataclass(frozen=True)
@@ -46,20 +54,35 @@ def _formatted(data: bytes, engine: str, folder: Path, env: Mapping[str, str]) -
 
 
 def diff(files: Iterable[Edited], mask: Callable[[str], str]) -> str:
-    """Unified. A secret on a line nearby is masked."""
-    lines: list[str] = []
-    for file in files:
-        old, new = (
-            [f"{line}\n" for line in mask(decode(data, file.label)).removesuffix("\n").split("\n")]
-            if data
-            else []
-            for data in (file.before, file.after)
-        )
-        source = f"a/{file.label}" if file.before else "/dev/null"
-        lines += difflib.unified_diff(old, new, source, f"b/{file.label}")
-    return "".join(
-        "\t".join(map(printable, line.rstrip("\r\n").split("\t"))) + "\n" for line in lines
+    """Unified, as `git apply` takes it. A secret on a line nearby is left out, or else masked."""
+    return "".join(_shown(line) for file in files for line in _hunks(file, mask))
+
+
+def _hunks(file: Edited, mask: Callable[[str], str]) -> list[str]:
+    old, new = (
+        _LINE.findall(_SETTING.sub(_mask_by_name, mask(data.decode(errors="replace"))))
+        for data in (file.before, file.after)
     )
+    source = f"a/{file.label}" if file.before else "/dev/null"
+    # A masked line no longer matches the file, and git wants at least one line of context.
+    for context in (3, 2, 1):
+        lines = list(difflib.unified_diff(old, new, source, f"b/{file.label}", n=context))
+        if not any(MASK in line for line in lines):
+            break
+    return lines
+
+
+def _mask_by_name(setting: re.Match[str]) -> str:
+    """No plan shows a local, or an input that nothing declares."""
+    reference = re.fullmatch(r"arn:.*|\$\{[\w.]+\}", setting["value"])
+    secret = secret_name(setting["name"]) and not reference
+    return f'{setting["lead"]}"{MASK}"' if secret else setting[0]
+
+
+def _shown(line: str) -> str:
+    text = line.removesuffix("\n").removesuffix("\r")
+    end = line[len(text) :] if line.endswith("\n") else "\n\\ No newline at end of file\n"
+    return "\t".join(map(printable, text.split("\t"))) + end
 
 
 def save(files: Iterable[Edited]) -> None:

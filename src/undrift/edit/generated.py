@@ -43,6 +43,7 @@ class Generated:
         self._all = _values(parse(text).body.blocks[0].body)
         required = [n for n, a in schema.get("attributes", {}).items() if a.get("required")]
         required += [n for n, b in schema.get("block_types", {}).items() if b.get("min_items")]
+        self.sensitive = [n for n, a in schema.get("attributes", {}).items() if a.get("sensitive")]
         self._names = [name for name in _DEFINING if self._all.get(name)]
         self.add(required)
         self.add(["tags"] * bool(self._all.get("tags")))

@@ -14,6 +14,7 @@ from undrift.drift.plan import Plan, Resource
 from undrift.drift.values import listed
 from undrift.drift.verdicts import Judged
 from undrift.edit import layout
+from undrift.edit.references import References
 from undrift.edit.rewrite import fresh
 from undrift.edit.splices import File, Splice, Untraceable, statements
 from undrift.edit.stack import StackCode
@@ -83,13 +84,16 @@ def as_resource(
     label = [
         member.get(name) for name in mirror.key if name not in AWS_SOURCES and member.get(name)
     ]
+    label = ["all" if part == "-1" else part for part in label]
     text = "_".join(
         dict.fromkeys(
             str(part).rpartition("/")[2 if "arn:" in str(part) else 0] or str(part)
             for part in label
         )
     )
-    name = f"{parent.address.name}_{text}"
+    # With the keys, or two instances that gained the same member would ask for one name.
+    keys = [*(key for _, key in parent.address.modules), parent.address.key]
+    name = "_".join([parent.address.name, *(str(key) for key in keys if key is not None), text])
     return NewResource(manager.type, name, values, re.sub(r"\{([\w|]+)\}", filled, facts.import_id))
 
 
@@ -98,7 +102,12 @@ def rule_key(mirror: Mirror, member: Mapping[str, Any]) -> str:
 
 
 def write(
-    code: StackCode, parent: Resource, new: list[NewResource], *, in_root: bool
+    code: StackCode,
+    parent: Resource,
+    new: list[NewResource],
+    *,
+    in_root: bool,
+    siblings: References | None = None,
 ) -> list[Splice]:
     """Beside the parent, with references to it; or in the root, with its id."""
     address = parent.address
@@ -116,12 +125,15 @@ def write(
     taken = {key[1:] for key in module.merged.declarations if key[0] == "resource"}
     resources, imports = [], []
     for item in new:
-        name = free_name(item.name, {name for kind, name in taken if kind == item.type})
+        wanted = "_".join([*(call for call, _ in address.modules if in_root), item.name])
+        name = free_name(wanted, {name for kind, name in taken if kind == item.type})
         taken.add((item.type, name))
         values = {
             k: references.get(v, v) if isinstance(v, str) and k != "name" and not in_root else v
             for k, v in item.values.items()
         }
+        if siblings and not in_root:
+            values = siblings.within(values)
         if (provider := block.body.arguments.get("provider")) and not in_root:
             values = {
                 "provider": Expr(block.file_of(provider).text(provider.expression.span).strip('"'))

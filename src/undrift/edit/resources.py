@@ -106,6 +106,8 @@ def _body(
             added[name] = [{k: v for k, v in after[0].items() if v != before[0].get(k)}]
         elif after is not None:
             added[name] = fresh(after) if is_blocks(after) and not rewriter.narrow else after
+    if not block.file.json:
+        added = rewriter.references.within(added)
     blocks = not rewriter.narrow or any(section.sets in added for section in block.body.blocks)
     return splices + layout.add_statements(block.file, block.section, added, blocks=blocks)
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Sequence as Many
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from undrift.drift.values import LABEL_MAPS, document, encode, leaves, listed
 from undrift.edit import layout
+from undrift.edit.references import References
 from undrift.edit.scope import Node, evaluate, follow, member, named_file
 from undrift.edit.splices import Splice
 from undrift.hcl.expressions import UNKNOWN, Call, Conditional, Literal, Object, Sequence, step_name
@@ -87,12 +88,14 @@ class Rewriter:
     narrow: bool
     """The second choice at each fork: give one caller its own value rather than edit a default,
     and write a list whole rather than patch it."""
+    references: References = field(default_factory=References)
+    """For what is added to the resource's own block."""
 
     def value(self, node: Node, old: Any, new: Any) -> list[Splice]:
         node = follow(node)
         if node.fixed:
             raise node.untraceable("which also names the instance")
-        if self.narrow and node.override:
+        if node.override and (self.narrow or node.blank):
             return node.override(new)
         expression, file = node.expression, node.file
         if (
@@ -162,6 +165,8 @@ class Rewriter:
         if not (removed or added):
             return []
         node = follow(node)
+        if node.override and node.blank:
+            return node.override(added)
         match node.expression:
             case Object(items=items) as written:
                 gone = [i for i, (name, _) in enumerate(items) if step_name(name) in removed]

@@ -54,6 +54,8 @@ class Node:
     scope: Scope
     override: Callable[[Any], list[Splice]] | None = None
     """For a default: gives this one caller a value of its own."""
+    blank: bool = False
+    """A default that only stands in for no value, so it is overridden and never edited."""
     fixed: bool = False
     """Known, but written nowhere, as an instance's key is."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from undrift.edit import layout
-from undrift.edit.scope import Node, Scope, follow, member
+from undrift.edit.scope import Node, Scope, evaluate, follow, member
 from undrift.edit.splices import File, Splice, Untraceable
 from undrift.hcl.documents import parse
 from undrift.hcl.expressions import Object
@@ -200,7 +200,9 @@ def _argument(call: Written, module: Module, name: str) -> Node:
     def override(value: Any) -> list[Splice]:
         return layout.add_statements(call.file, call.section, {name: value}, blocks=False)
 
-    return replace(module.default(name), override=override)
+    default = module.default(name)
+    # An empty default, as of `tags`, is there for callers to fill.
+    return replace(default, override=override, blank=evaluate(default) in (None, "", [], {}))
 
 
 def _assign(file: File, body: Body, name: str, value: Any) -> list[Splice]:

@@ -16,7 +16,9 @@ def edits(report: EditReport, style: Style) -> str:
         lines += [*indented(item.reason), *indented(item.next_step)]
     lines += unseen_lines(report.unseen, style)
     if report.diff:
-        lines += ["", *(style.paint(line, line[:1]) for line in report.diff.splitlines()), ""]
+        # Not splitlines: a CRLF file's diff applies only with its carriage returns.
+        rows = report.diff.removesuffix("\n").split("\n")
+        lines += ["", *(style.paint(row, row[:1]) for row in rows), ""]
     lines += (f"Proof: {printable(line)}." for line in report.proof)
     lines += (printable(f"Pull request {each.status}: {each.url}") for each in report.pull_requests)
     lines += map(printable, report.notes)

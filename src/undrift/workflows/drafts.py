@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from undrift.drift import mirrors
 from undrift.drift.plan import Resource, read_plan
 from undrift.drift.verdicts import Judged
 from undrift.edit import members, resources
+from undrift.edit.references import References
 from undrift.edit.rewrite import Rewriter
 from undrift.edit.splices import Splice, Untraceable
 from undrift.edit.stack import StackCode
@@ -102,24 +104,24 @@ async def draft_adoption(
     inline = [change for change in judged if not any(change is own for own, _ in separate)]
 
     async with engines.open(stack, backend=False) as session:
-        code = stack_code(stack, session)
+        code, facts = stack_code(stack, session), seen.knowledge.type(resource.type)
 
-        def write(narrow: bool) -> list[Splice]:
+        def write(references: References, narrow: bool) -> list[Splice]:
+            block = code.resource(resource.address)
             if finding.kind == "deleted":
-                module = code.module(resource.address)
-                return resources.remove(module, code.resource(resource.address), resource)
-            facts, block = seen.knowledge.type(resource.type), code.resource(resource.address)
-            splices = resources.adopt(block, resource, inline, facts, Rewriter(narrow))
-            if separate:
-                splices += members.write(
-                    code, resource, [new for _, new in separate], in_root=narrow
-                )
+                return resources.remove(code.module(resource.address), block, resource)
+            splices = resources.adopt(block, resource, inline, facts, Rewriter(narrow, references))
+            if new := [member for _, member in separate]:
+                splices += members.write(code, resource, new, in_root=narrow, siblings=references)
             return splices
 
+        subject = "the value" if finding.changes else "the resource"
+        found = choices(partial(write, References.beside(seen.plan, resource.address)), subject)
+        # A reference can close a cycle, as between two groups that admit each other.
+        found += [c for c in choices(partial(write, References()), subject) if c not in found]
         ids = {change.id for change in changes}
         gone = [part for part in parts_of(finding) if part[2] in ids or not finding.changes]
         note = f"left out {masked}" if secret else ""
-        found = choices(write, "the value" if finding.changes else "the resource")
         return Draft(finding, stack, gone, found, session.workdir.engine.program, note)
 
 

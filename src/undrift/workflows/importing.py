@@ -2,19 +2,21 @@
 
 import json
 import re
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from undrift.drift.compare import Comparison
 from undrift.drift.describe import compact
-from undrift.drift.plan import Plan, Resource
+from undrift.drift.plan import Resource
 from undrift.drift.verdicts import normaliser
 from undrift.edit import members
 from undrift.edit.generated import Generated
+from undrift.edit.references import References
 from undrift.edit.splices import File, statements
+from undrift.edit.stack import StackCode
 from undrift.engine import EngineError, Engines, Session
 from undrift.hcl.write import Expr
+from undrift.model.address import Address
+from undrift.model.errors import UndriftError
 from undrift.model.report import Finding
 from undrift.model.stack import Stack
 from undrift.workflows.drafts import Draft, stack_code
@@ -24,10 +26,17 @@ from undrift.workflows.revert import Refusal
 
 _ROUNDS = 6
 _TRIAL, _GENERATED = "undrift_import.tf", "undrift_generated.tf"
-_NAMED_BY_ID = re.compile(r"role|user|group|bucket|cluster|.*_name")
 
 
-async def draft_import(project: Project, engines: Engines, stack: Stack, finding: Finding) -> Draft:
+async def draft_import(
+    project: Project,
+    engines: Engines,
+    stack: Stack,
+    finding: Finding,
+    drafted: set[str] | None = None,
+) -> Draft:
+    """`drafted` holds the addresses that other imports of this edit took, and gains this one."""
+    drafted = set() if drafted is None else drafted
     if not re.fullmatch(r"[a-z][a-z0-9_]*", finding.type):
         raise Refusal(
             f"undrift does not know the Terraform type for {finding.type}",
@@ -40,24 +49,26 @@ async def draft_import(project: Project, engines: Engines, stack: Stack, finding
         taken = {
             key[2] for key in code.root.merged.declarations if key[:2] == ("resource", finding.type)
         }
+        taken |= {a.partition(".")[2] for a in drafted if a.startswith(f"{finding.type}.")}
         generated = await _generate(session, finding.type, f"{finding.type}.undrift", id)
         label = (generated.chosen.get("tags") or {}).get("Name") or generated.chosen.get("name")
         address = f"{finding.type}.{members.free_name(label or re.split('[:/]', id)[-1], taken)}"
         seen, ignored = await _narrow(project, session, stack, generated, address, id)
-        values = _with_references(generated.chosen, seen.plan, address)
+        drafted.add(address)
+        values = References.beside(seen.plan, Address.parse(address)).within(generated.chosen)
         text = _text(address, values, ignored, id)
-        files = [
-            f for f in code.root.files.values() if not f.json and "override" not in f.path.name
-        ]
-        home = next((f for f in files if f.path.stem == "main"), None) or _own_file(
-            code.root_folder, code.repository
-        )
+        home = _home(code)
         splice = members.beside(home, len(home.data), text if home.data else text.lstrip("\n"))
         note = f"{', '.join(ignored)}: masked, so left to the cloud" if ignored else ""
         return Draft(finding, stack, [], [[splice]], session.workdir.engine.program, note)
 
 
-def _own_file(folder: Path, repository: Path) -> File:
+def _home(code: StackCode) -> File:
+    """The main file, unless it is a link: other stacks would import the resource too."""
+    folder, repository = code.root_folder, code.repository
+    for file in code.root.files.values():
+        if file.path.stem == "main" and file.path.parent == folder:
+            return file
     path = folder / "adopted.tf"
     inside = path.is_relative_to(repository)
     label = path.relative_to(repository).as_posix() if inside else path.name
@@ -94,7 +105,12 @@ async def _generate(session: Session, type_name: str, address: str, id: str) -> 
     )
     try:
         await session.run("plan", "-json", *flags, *session.workdir.plan_flags)
-    except EngineError:
+    except EngineError as error:
+        if "non-existent remote object" in error.problem.what:
+            raise UndriftError(
+                f"the stack's provider finds no {type_name} with the id {id}",
+                next_step="Check the id, account and region against: undrift unmanaged",
+            ) from None
         if not (folder / _GENERATED).exists():
             raise
     data = (folder / _GENERATED).read_bytes()
@@ -114,10 +130,13 @@ async def _narrow(
         try:
             seen = from_planned(project, stack, await session.plan())
         except EngineError as error:
-            if not generated.add(re.findall(r"\w+", error.problem.detail or ""), first_only=True):
+            words = re.findall(r"\w+", error.problem.detail or "")
+            if not generated.add(words, first_only=True):
                 failure = (
                     f"the provider wants a value that cannot be written ({error.problem.what})"
                 )
+                if wanted := [name for name in generated.sensitive if name in words]:
+                    failure = f"it needs `{wanted[0]}`, which the provider marks as secret"
                 break
             continue
         resource = seen.plan.resources[address]
@@ -132,9 +151,21 @@ async def _narrow(
         ignored += dict.fromkeys(secret)
         generated.drop(secret)
         if not (generated.add(name for name in differing if name not in ignored) or secret):
+            _require_default_tags(seen, resource, differing)
             failure = f"a plan would still change {', '.join(differing)}"
             break
     raise Refusal(f"no resource could be written for it: {failure}", next_step="Import it by hand.")
+
+
+def _require_default_tags(seen: Observation, resource: Resource, differing: list[str]) -> None:
+    """No argument can opt out of them, so the cloud must have them first."""
+    for echo in (n for n in differing if n in seen.knowledge.provider(resource.type).echoes):
+        wanted, held = ((side or {}).get(echo) or {} for side in (resource.declared, resource.live))
+        if isinstance(wanted, dict) and (missing := sorted(wanted.keys() - held.keys())):
+            raise Refusal(
+                f"an apply would also give it the provider's default tags: {', '.join(missing)}",
+                next_step="Add those tags to it in the cloud, and run this again.",
+            )
 
 
 def _differing(seen: Observation, resource: Resource) -> list[str]:
@@ -149,30 +180,3 @@ def _differing(seen: Observation, resource: Resource) -> list[str]:
 def _masked(seen: Observation, resource: Resource, name: str) -> bool:
     value = compact((resource.live or {}).get(name))
     return bool(seen.secrets.masked(resource, (name,), value) != value)
-
-
-def _with_references(values: dict[str, Any], plan: Plan, own: str) -> dict[str, Any]:
-    """In place of the ids of what the root module manages."""
-    known: dict[str, list[Expr]] = {}
-    for name, item in plan.resources.items():
-        if name != own and not item.address.modules and item.live and item.action == "no-op":
-            for attribute in ("arn", "id")[: 1 + (item.live.get("id") != item.live.get("arn"))]:
-                with suppress(KeyError):
-                    known.setdefault(str(item.live[attribute]), []).append(
-                        Expr(f"{name}.{attribute}")
-                    )
-
-    def referring(name: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {
-                key: item if name == "tags" else referring(key, item) for key, item in value.items()
-            }
-        if isinstance(value, list):
-            return [referring(name, item) for item in value]
-        # An id that is a plain word could be anything, unless the argument asks for one.
-        telling = re.search(r"^arn:|-[0-9a-f]{8}|^/subscriptions/|^projects/", str(value))
-        if isinstance(value, str) and value in known and (telling or _NAMED_BY_ID.fullmatch(name)):
-            return min(known[value], key=lambda reference: len(reference.text.partition(".")[0]))
-        return value
-
-    return {name: referring(name, value) for name, value in values.items()}

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from undrift.config.discovery import in_workspace
 from undrift.config.folders import UNIT_FILES
@@ -137,6 +138,15 @@ class Prover:
         return f"{name}: a plan with the edit shows {shown}", objections
 
 
+def _moved(before: Any, after: Any) -> bool:
+    """A value that waited on a replacement, which the edit averts, has only become known."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        return any(_moved(before.get(name), after.get(name)) for name in {*before, *after})
+    if isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        return any(map(_moved, before, after))
+    return before is not UNKNOWN and before != after
+
+
 def _unjudged_changes(before: Plan, after: Plan, targets: Collection[str]) -> Iterator[str]:
     """What makes no finding: a new knock-on, a pending resource's values, an output."""
     for name, item in after.resources.items():
@@ -146,7 +156,7 @@ def _unjudged_changes(before: Plan, after: Plan, targets: Collection[str]) -> It
         if (
             earlier is None
             or (earlier.action != item.action and name not in targets)
-            or (item.action == "create" and earlier.declared != item.declared)
+            or (item.action == "create" and _moved(earlier.declared, item.declared))
         ):
             yield name
     # An output may well pass on the value that was adopted.

@@ -9,10 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from undrift.config.key import private_folder
-from undrift.drift.ownership import same_link
 from undrift.drift.state import State
 from undrift.edit.files import Edited, save
-from undrift.engine import Engines
+from undrift.engine import EngineError, Engines
 from undrift.model.edits import Edit, EditReport
 from undrift.model.errors import UndriftError
 from undrift.model.records import now
@@ -24,10 +23,10 @@ from undrift.workflows.editor import Editor, turned_down
 from undrift.workflows.locked import file_name, locked_session
 from undrift.workflows.observe import from_planned, masked_failures
 from undrift.workflows.project import Project
-from undrift.workflows.recreated import depends_on, list_like
+from undrift.workflows.recreated import dependents, list_like, twins
 from undrift.workflows.revert import Refusal
 from undrift.workflows.states import read_state, read_states
-from undrift.workflows.survey import Survey
+from undrift.workflows.survey import Survey, claims_but
 
 
 def _chosen(finding: Finding, id: str | None) -> str:
@@ -89,6 +88,12 @@ class _Rebinding:
         states, _ = await read_states(self._project, self._engines)
         old = next(iter(ids))
         notes = [f"{address}: {was} → {ids[was]}" for address, was in addresses.items()]
+        users = {item.name for item in dependents(before.as_plan().resources.values(), old)}
+        notes += (
+            f"{f.address} is gone too, and nothing clearly replaced it: an apply would create it."
+            for f in trial.report.findings
+            if f.kind == "deleted" and f.address in users
+        )
         notes += (
             f"{other} still holds {old}: apply it again, or correct its code."
             for other, state in sorted(states.items())
@@ -125,23 +130,29 @@ class _Rebinding:
             )
         own = resources[self._finding.address]
         ids, addresses = {own.known["id"]: new}, {own.name: own.known["id"]}
-        users = [item for item in resources.values() if depends_on(item, own.known["id"])]
+        users = dependents(resources.values(), own.known["id"])
         listing = await asyncio.to_thread(list_like, self._project, self._stack, [own, *users])
         existing = {item.state_id or item.id for item in listing.resources}
-        moved = state.rebound(ids).as_plan().resources
-        for user in (user for user in users if user.known.get("id") not in existing):
-            twins = [
-                i
-                for i in listing.resources
-                if i.type == user.type and same_link(moved[user.name].known, i)
-            ]
-            if len(twins) == 1:
-                addresses[user.name] = user.known["id"]
-                ids[user.known["id"]] = twins[0].state_id or twins[0].id
-        return ids, addresses
+        gone = {user.name for user in users if user.known.get("id") not in existing}
+        claims = claims_but(self._project.ledger.read(lambda tx: tx.stacks.claims()), "")
+        while True:
+            moved = state.rebound(ids).as_plan().resources
+            left = [moved[name] for name in sorted(gone - addresses.keys())]
+            if not (found := twins(left, listing.resources, [*ids.values()], claims)):
+                return ids, addresses
+            for name, id in found.items():
+                addresses[name] = resources[name].known["id"]
+                ids[addresses[name]] = id
 
     async def _assessed(self, state: State) -> Assessment:
-        planned = await self._engines.plan(self._stack, state=state.dump())
+        try:
+            planned = await self._engines.plan(self._stack, state=state.dump())
+        except EngineError as error:
+            raise Refusal(
+                f"the plan fails even with the new id in state: {error.problem.what}",
+                where=error.problem.where,
+                next_step="Where the code names an old id, put the new one, and run this again.",
+            ) from None
         seen = from_planned(self._project, self._stack, planned)
         trial = assess(self._project, seen, Past(), {})
         trial.stack, trial.observation = self._stack, seen

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -13,8 +14,8 @@ from undrift.drift.describe import brief, several
 from undrift.drift.findings import by_gravity
 from undrift.drift.judge import Outcome
 from undrift.drift.memory import Marks
-from undrift.drift.mirrors import Claims
-from undrift.drift.ownership import replacements
+from undrift.drift.mirrors import Claims, id_token
+from undrift.drift.ownership import replacements, same_link
 from undrift.drift.place import place_of
 from undrift.drift.plan import Resource
 from undrift.drift.values import leaves
@@ -61,6 +62,54 @@ def depends_on(resource: Resource, id: str) -> bool:
     return values.get("id") != id and any(leaf == id for _, leaf in leaves(values))
 
 
+def dependents(resources: Collection[Resource], id: str) -> list[Resource]:
+    """Those that hold the id, and those that hold one of theirs: a VPC's subnets' associations."""
+    found: dict[str, Resource] = {}
+    ids = [id]
+    for each in ids:
+        for item in resources:
+            if item.name not in found and item.known.get("id") != id and depends_on(item, each):
+                found[item.name] = item
+                ids += [item.known["id"]] if _may_be_recreated(item) else []
+    return list(found.values())
+
+
+def twins(
+    gone: Collection[Resource],
+    listed: Sequence[CloudResource],
+    new: Collection[str],
+    claims: Claims,
+) -> dict[str, str]:
+    """Address → new id, for what was made again on one of the `new` ids. It never guesses."""
+    free = [
+        item
+        for item in listed
+        if id_token(id := item.state_id or item.id) not in claims
+        and id not in new
+        and any(value in new for _, value in leaves(item.attributes))
+    ]
+    found = {}
+    for old in gone:
+        kin = [item for item in free if item.type == old.type]
+        matches = (
+            list(replacements(old, kin, claims))
+            or [item for item in kin if _same_attributes(old, item)]
+            or [item for item in kin if same_link(old.known, item)]
+        )
+        if len(matches) == 1:
+            found[old.name] = matches[0].state_id or matches[0].id
+    wanted = Counter(found.values())
+    return {address: id for address, id in found.items() if wanted[id] == 1}
+
+
+def _same_attributes(old: Resource, item: CloudResource) -> bool:
+    # A rule for every protocol lists its ports as -1, where state has none.
+    told = {k: v for k, v in item.attributes.items() if v not in (None, "", -1)}
+    # A new VPC's own route table shares nothing with a managed one but the VPC.
+    telling = len(told) > 1 or not item.default
+    return telling and all(old.known.get(name) == value for name, value in told.items())
+
+
 async def find_recreated(
     project: Project, engines: Engines, item: Assessment, claims: Claims
 ) -> None:
@@ -87,7 +136,7 @@ async def find_recreated(
         candidates = list(replacements(old, listing.resources, claims))
         if candidates and (old.name in findings or not item.learnt):
             finding = findings.get(old.name) or seen.reporter.finding(Outcome(old, "deleted"))
-            users = [n for n, r in seen.plan.resources.items() if depends_on(r, old.known["id"])]
+            users = [r.name for r in dependents(seen.plan.resources.values(), old.known["id"])]
             findings[old.name] = _with_replacements(seen, old, finding, candidates, users)
             item.marks.setdefault(old.name, Marks(address=old.name, deleted="state"))
             for name in users:

@@ -23,10 +23,13 @@ async def proven(
     project: Project, engines: Engines, wanted: Sequence[Wanted], engine: str | None
 ) -> Editor:
     editor = Editor(project, engines, engine)
+    imported: dict[str, set[str]] = {}
     for seen, finding, wish in wanted:
         if wish.verb == "import":
             (stack,) = project.stacks([wish.stack], engine)
-            draft = draft_import(project, engines, stack, finding)
+            draft = draft_import(
+                project, engines, stack, finding, imported.setdefault(stack.name, set())
+            )
         elif wish.verb == "ignore":
             draft = draft_ignore(project, engines, seen, finding, wish.attributes)
         else:
