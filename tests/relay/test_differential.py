@@ -7,7 +7,7 @@ import pytest
 
 import undrift
 from lab import tools
-from undrift.engine import Engines
+from undrift.engine import Session
 
 pytestmark = pytest.mark.lab
 ROOT = """
@@ -62,13 +62,13 @@ def test_aliases_modules_functions_and_a_type_that_only_state_holds(sandbox, mon
     far = sandbox.emulator.client("logs", "us-west-2")
     far.put_retention_policy(logGroupName=name, retentionInDays=1)
     monkeypatch.setattr(os, "environ", sandbox.env)
-    plans, plan = [], Engines.plan
+    plans, plan = [], Session.plan
 
     async def record(*args, **options):
         plans.append(await plan(*args, **options))
         return plans[-1]
 
-    monkeypatch.setattr(Engines, "plan", record)
+    monkeypatch.setattr(Session, "plan", record)
     fast, slow = (
         undrift.scan(sandbox.root, engine=str(tools.program(engine)), plain=plain).stacks[0]
         for plain in (False, True)

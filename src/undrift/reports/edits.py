@@ -1,5 +1,7 @@
 """Code edits, for a terminal and for a pull request."""
 
+from msgspec import structs
+
 from undrift.model.edits import EditReport
 from undrift.model.text import printable
 from undrift.reports import markdown
@@ -44,7 +46,7 @@ def body(report: EditReport) -> str:
         "",
     ]
     for item in (item for item in report.edits if item.status == "proposed"):
-        lines += markdown.finding_lines(item.finding)
+        lines += markdown.finding_lines(structs.replace(item.finding, pull_request=None))
     if left := [f"{item.finding.address}: {item.reason}" for item in report.edits if item.reason]:
         lines += ["### Not covered", "", *markdown.fence(left), ""]
     return "\n".join(lines)
