@@ -96,8 +96,9 @@ def main() -> None:
         box.apply("large")
         box.apply("small")
         with recorded(cloud) as trail:
+            variables = box.env | trail.variables()
             os.environ.clear()
-            os.environ.update(box.env | trail.variables())
+            os.environ.update(variables)
             asyncio.run(measure(trail))
 
 

@@ -1,6 +1,7 @@
 """The command line: a thin caller of the workflows. Each command imports its own."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -76,4 +77,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(_run())
+    # Imports and plans make many objects and little garbage, so collecting often is waste.
+    gc.set_threshold(50_000, 20, 20)
+    status = _run()
+    gc.freeze()  # or the interpreter would walk them all once more on its way out
+    sys.exit(status)
