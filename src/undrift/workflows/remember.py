@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from undrift.drift.memory import Marks
 from undrift.model.records import now
-from undrift.model.report import Finding, StackReport, Status, status_of
+from undrift.model.report import Finding, StackReport, Status, is_account, status_of
 from undrift.policy.decide import Circumstances
 from undrift.workflows.assess import Assessment, decided
 from undrift.workflows.project import Project
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from undrift.ledger import Transaction
 
 SCANNER = "undrift"
+REMOVED = "the stack is no longer in the repository"
 CONTEXT = ("actor", "actor_note", "origin", "ticket", "ticket_note", "cost")
 _CLOSED_KEPT = timedelta(days=400)
 _LEFT = {
@@ -33,6 +35,12 @@ def circumstances(tx: "Transaction") -> Circumstances:
         freezes=list(tx.freezes.all().values()),
         heals_today=tx.audit.heals_since(moment - timedelta(hours=24)),
     )
+
+
+def removed(root: Path, stack: str) -> bool:
+    """Whether a stack's folder is gone. A folder's own name may hold an @ too."""
+    folders = (stack, stack.rpartition("@")[0] or stack)
+    return not is_account(stack) and not any((root / folder).exists() for folder in folders)
 
 
 def lapsed(finding: Finding, moment: datetime) -> Finding:

@@ -87,9 +87,11 @@ def record(project: Project, report: EditReport, who: str) -> None:
 
     def write(tx: Transaction) -> None:
         for item in report.edits:
+            wish = tx.wishes.get(item.finding.id)
+            request = requests.get((wish and wish.stack) or item.finding.stack)
             if item.status == "written":
                 tx.audit.add("code edited", who, item.finding, ", ".join(report.files))
-            elif item.status == "proposed" and (request := requests.get(item.finding.stack)):
+            elif item.status == "proposed" and request:
                 if stored := tx.findings.get(item.finding.id):
                     tx.findings.put(structs.replace(stored, pull_request=request.url))
                 if request.status != "unchanged":

@@ -60,9 +60,10 @@ async def respond(
     inventory: bool = False,
 ) -> RunReport:
     """All that follows a scan. Whatever goes wrong on the way, the alerts still go out."""
-    heals, latest = await _heal(project, engines, assessed, dry_run, progress)
+    heals, latest = list[Heal](), list(assessed)
     proposals, problems = EditReport(), list[Problem]()
     try:
+        heals, latest = await _heal(project, engines, assessed, dry_run, progress)
         proposals = await _propose(project, engines, latest, dry_run)
     except UndriftError as error:
         problems.append(error.problem)

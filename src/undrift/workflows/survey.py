@@ -15,13 +15,13 @@ from undrift.drift.mirrors import Claims, claims_of
 from undrift.engine import EngineError, Engines
 from undrift.model.errors import Busy, UndriftError
 from undrift.model.progress import Progress
-from undrift.model.report import StackReport, is_account
+from undrift.model.report import StackReport
 from undrift.model.stack import Stack
 from undrift.workflows.assess import Assessment, Past, assess
 from undrift.workflows.investigate import investigate
 from undrift.workflows.observe import failed, masked_failures, observe
 from undrift.workflows.project import Project
-from undrift.workflows.remember import SCANNER, Recorder
+from undrift.workflows.remember import REMOVED, SCANNER, Recorder, removed
 
 if TYPE_CHECKING:
     from undrift.ledger import Transaction
@@ -52,6 +52,8 @@ class Survey:
         self._progress = progress or (lambda _: None)
         self._past: dict[str, Past] = {}
         self._claims: dict[str, Claims] = {}
+        self._listed: set[str] = set()
+        """Folders whose every workspace is in this survey."""
 
     async def run(
         self,
@@ -82,8 +84,7 @@ class Survey:
         if any(map(self._has_new_member, done)):
             done = await self._cross_check(done)
         await asyncio.gather(*map(self._recreated, done))
-        existing = None if others is None else {stack.path for stack in (*stacks, *others)}
-        await asyncio.to_thread(self._record, done, existing, healed)
+        await asyncio.to_thread(self._record, done, others is not None, healed)
         if investigating:
             await asyncio.to_thread(investigate, self._project, done)
         return done
@@ -107,7 +108,9 @@ class Survey:
             return [stack]
         try:
             with masked_failures():
-                return [in_workspace(stack, name) for name in await self._engines.workspaces(stack)]
+                names = await self._engines.workspaces(stack)
+            self._listed.add(stack.path)
+            return [in_workspace(stack, name) for name in names]
         except UndriftError as error:
             name = stack.path
             return Assessment(report=failed(name, error.problem), stack=stack, started=time.time())
@@ -176,9 +179,7 @@ class Survey:
                 item.report = structs.replace(item.report, notes=(*item.report.notes, note))
         return done
 
-    def _record(
-        self, done: list[Assessment], existing: set[str] | None, healed: Collection[str]
-    ) -> None:
+    def _record(self, done: list[Assessment], whole: bool, healed: Collection[str]) -> None:
         project = self._project
         doubts = [untracked(project, item) if project.shared else None for item in done]
 
@@ -186,18 +187,15 @@ class Survey:
             recorder = Recorder(project, tx, healed)
             reports = [recorder.record(*pair) for pair in zip(done, doubts, strict=True)]
             # A sparse or stale checkout lacks folders too, so a shared ledger waits to be told.
-            if existing is not None and not project.shared:
-                paths = {
-                    name: name.partition("@")[0]
+            if whole and not project.shared:
+                scanned = {report.name for report in reports}
+                gone = (
+                    name
                     for name in tx.stacks.reports()
-                    if not is_account(name)
-                }
-                gone = [
-                    n
-                    for n, p in paths.items()
-                    if p not in existing and not (project.root / p).exists()
-                ]
-                recorder.forget(gone, SCANNER, "the stack is no longer in the repository")
+                    if removed(project.root, name)
+                    or (name not in scanned and name.rpartition("@")[0] in self._listed)
+                )
+                recorder.forget(list(gone), SCANNER, REMOVED)
             recorder.prune()
             return reports
 

@@ -31,8 +31,10 @@ async def find_targets(
     """Without selectors: all that the cloud changed, and that is not acknowledged or ignored."""
     known = project.ledger.read(lambda tx: tx.findings.current(closed=True))
     found = [matching(known, selector) for selector in selectors]
-    if selectors and all(found):
-        names = {finding.stack for each in found for finding in each}
+    # What is over may have drifted in another stack since, or its stack may be gone.
+    still = [[finding for finding in each if not finding.closed_at] for each in found]
+    if selectors and all(still):
+        names = {finding.stack for each in still for finding in each}
         stacks = project.stacks(filterfalse(is_account, names), engine)
     else:
         stacks = list(project.discover(engine=engine).stacks)
@@ -54,6 +56,6 @@ async def find_targets(
     for selector, earlier in zip(selectors, found, strict=True):
         if matching(current, selector) or not (earlier or unseen):
             chosen += (f for f in select(current, [selector]) if f not in chosen)
-        elif earlier and all(finding.stack in seen for finding in earlier):
+        elif earlier and any(finding.stack in seen for finding in earlier):
             notes.append(f"{selector}: code and cloud already agree.")
     return Targets([(seen[f.stack], f) for f in chosen], unseen, tuple(notes))

@@ -62,6 +62,7 @@ class Local:
         self._performer, self._done = performer, done
         self._keys: dict[str, dict[str, None]] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._in_line: set[str] = set()
         self._turns = asyncio.Semaphore(stacks_at_once(performer.project))
 
     async def __aenter__(self) -> Self:
@@ -81,16 +82,21 @@ class Local:
 
     def _wake(self, job: Job) -> None:
         self._keys.setdefault(job.stack, {})[job.key] = None
+        # An event or a person does not queue behind the whole estate's scheduled scans.
+        urgent = bool(job.targets or job.who)
+        if urgent and job.stack in self._in_line:
+            self._in_line.remove(job.stack)
+            self._tasks.pop(job.stack).cancel()
         if job.stack not in self._tasks:
-            # An event or a person does not queue behind the whole estate's scheduled scans.
-            urgent = bool(job.targets or job.who)
             self._tasks[job.stack] = asyncio.create_task(self._drain(job.stack, urgent))
 
     async def _drain(self, stack: str, urgent: bool) -> None:
         keys = self._keys[stack]
         while keys:
             await asyncio.sleep(BURST)
+            self._in_line |= set() if urgent else {stack}
             async with nullcontext() if urgent else self._turns:
+                self._in_line.discard(stack)
                 del keys[key := next(iter(keys))]
                 try:
                     await carry_out(self._performer, key)

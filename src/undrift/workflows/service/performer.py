@@ -25,6 +25,7 @@ from undrift.workflows.investigate import investigate
 from undrift.workflows.observe import failed
 from undrift.workflows.project import Project
 from undrift.workflows.proposals import tracked_code
+from undrift.workflows.remember import REMOVED, SCANNER, Recorder, removed
 from undrift.workflows.run import respond
 from undrift.workflows.running import open_engines
 from undrift.workflows.survey import Survey
@@ -49,6 +50,13 @@ async def current_code(project: Project) -> AsyncIterator[Project]:
         await asyncio.to_thread(checkout.__exit__, None, None, None)
 
 
+def _tell(project: Project, stack: str) -> None:
+    if project.settings.notify:
+        from undrift.workflows.notify import notify
+
+        notify(project, stacks=[stack])
+
+
 class Performer:
     """Keeps one set of engines, so that providers stay warm from job to job."""
 
@@ -70,7 +78,10 @@ class Performer:
         try:
             async with self._slot(job.stack):
                 await getattr(self, f"_{job.kind}")(job)
-        except UndriftError as error:
+        except Exception as raised:
+            # Only its type: the message of an unforeseen error may quote a value from a plan.
+            unforeseen = UndriftError(f"undrift failed unexpectedly ({type(raised).__name__})")
+            error = raised if isinstance(raised, UndriftError) else unforeseen
             log.error("%s %s: %s", job.kind, printable(job.stack), printable(error.problem.what))
             await asyncio.to_thread(self._failed, job, error)
 
@@ -78,9 +89,13 @@ class Performer:
         pause, deadline = PATIENCE, time.monotonic() + STUCK_AFTER.total_seconds()
         while True:
             async with current_code(self.project) as place:
+                if removed(place.root, job.stack):
+                    return await asyncio.to_thread(self._forget, place, job.stack)
                 stacks = await asyncio.to_thread(place.stacks, [job.stack])
+                # A targeted plan can succeed where the whole one still fails.
+                targets = () if await asyncio.to_thread(self._is_failing, job) else job.targets
                 survey = Survey(place, self.engines)
-                assessed = await survey.run(stacks, targets=job.targets, investigating=False)
+                assessed = await survey.run(stacks, targets=targets, investigating=False)
                 if (
                     all(item.report.status != "busy" for item in assessed)
                     or time.monotonic() > deadline
@@ -95,6 +110,15 @@ class Performer:
             log.info("%s: %s", printable(stack.name), stack.status)
         for problem in (*report.problems, *(d.reason for d in report.deliveries if d.reason)):
             log.error("%s", printable(str(problem)))
+        return None
+
+    def _is_failing(self, job: Job) -> bool:
+        last = self.project.ledger.read(lambda tx: tx.stacks.report(job.stack))
+        return last is not None and last.status == "failed"
+
+    def _forget(self, place: Project, stack: str) -> None:
+        place.ledger.write(lambda tx: Recorder(place, tx).forget([stack], SCANNER, REMOVED))
+        _tell(place, stack)
 
     def _investigate(self, place: Project, job: Job, assessed: list[Assessment]) -> None:
         actors = {}
@@ -136,9 +160,11 @@ class Performer:
             raise UndriftError(reason)
 
     def _failed(self, job: Job, error: UndriftError) -> None:
+        name = job.stack.removesuffix("@*")
+
         def write(tx: Transaction) -> None:
             if job.kind == "scan":
-                tx.stacks.put(failed(job.stack, error.problem), time.time(), "", None)
+                tx.stacks.put(failed(name, error.problem), time.time(), "", None)
             else:
                 about = tx.findings.get(job.finding) or job.stack
                 tx.audit.add(
@@ -146,10 +172,8 @@ class Performer:
                 )
 
         self.project.ledger.write(write)
-        if job.kind == "scan" and self.project.settings.notify:
-            from undrift.workflows.notify import notify
-
-            notify(self.project, stacks=[job.stack])
+        if job.kind == "scan":
+            _tell(self.project, name)
 
     @asynccontextmanager
     async def _slot(self, stack: str) -> AsyncIterator[None]:

@@ -14,12 +14,13 @@ from undrift.model.errors import UndriftError
 from undrift.model.healing import HealReport
 from undrift.model.jobs import Job
 from undrift.model.records import Approval, Wish, now
-from undrift.model.report import Finding
+from undrift.model.report import Finding, is_account
 from undrift.model.text import printable, suggestion
 from undrift.workflows.adopt import edit
 from undrift.workflows.heal import heal_selected
 from undrift.workflows.healer import Request
 from undrift.workflows.project import Project
+from undrift.workflows.remember import removed
 from undrift.workflows.service.dispatch import Dispatcher, Local, outstanding
 from undrift.workflows.service.events import Index, record_in
 from undrift.workflows.service.performer import Performer, current_code
@@ -137,12 +138,16 @@ class Service:
 
     async def _stacks(self) -> list[str]:
         """In the tracked code. When that cannot be had, each known stack's job says why."""
+        known = await asyncio.to_thread(self.project.ledger.read, lambda tx: tx.stacks.reports())
         try:
             async with current_code(self.project) as place:
                 self._names = [s.name for s in (await asyncio.to_thread(place.discover)).stacks]
+                # The job of a stack that was removed closes its findings.
+                self._names += (name for name in known if removed(place.root, name))
                 self._timetable = Timetable(place.settings)
         except UndriftError as error:
             log.error("%s", printable(str(error)))
+            self._names = self._names or [name for name in known if not is_account(name)]
         return self._names
 
     async def _tick(self) -> None:

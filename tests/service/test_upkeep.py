@@ -1,0 +1,74 @@
+"""Stacks that go away, and jobs that go wrong."""
+
+import asyncio
+
+import pytest
+
+import undrift
+from lab.plans import resource
+from lab.replay import replay
+from undrift.model.jobs import Job
+from undrift.workflows.project import Project
+from undrift.workflows.remember import removed
+from undrift.workflows.service.dispatch import Local
+from undrift.workflows.service.performer import Performer
+
+
+def perform(kind, job):
+    async def work():
+        async with kind(project) as performer:
+            await performer.perform(job)
+
+    with Project() as project:
+        asyncio.run(work())
+
+
+@pytest.fixture(autouse=True)
+def _cache(repo, monkeypatch):
+    monkeypatch.setenv("UNDRIFT_CACHE", str(repo / "cache"))
+
+
+def test_only_a_missing_folder_is_a_removed_stack(repo):
+    for name in ("app", "app2@eu"):
+        (repo / name).mkdir()
+    names = ["app", "app@prod", "app2@eu", "app2@eu@prod", "aws:111122223333", "old", "old@prod"]
+    assert [name for name in names if removed(repo, name)] == ["old", "old@prod"]
+
+
+def test_a_removed_stack_is_forgotten(repo):
+    replay(repo, resource("x_y.a", {"n": 1}, {"n": 2}))
+    perform(Performer, Job(stack="app"))
+    assert undrift.show(closed=True).stacks == ()
+    assert [event.event for event in undrift.history().events][1:] == ["resolved", "forgotten"]
+
+
+def test_an_unforeseen_error_fails_the_stack_and_quotes_nothing(repo):
+    class Broken(Performer):
+        async def _scan(self, job):
+            raise KeyError("hunter2")
+
+    replay(repo, resource("x_y.a", {"n": 1}))
+    perform(Broken, Job(stack="app@*"))
+    (stack,) = undrift.show().stacks
+    assert (stack.name, stack.error) == ("app", "undrift failed unexpectedly (KeyError)")
+
+
+def test_an_event_overtakes_scheduled_scans(repo):
+    (repo / "undrift.toml").write_text("jobs = 1\n")
+    overtaken = asyncio.Event()
+
+    class Slow(Performer):
+        async def _scan(self, job):
+            await overtaken.wait() if job.stack == "first" else overtaken.set()
+
+    async def work():
+        async with Local(Slow(project), lambda: None) as local, asyncio.timeout(20):
+            for name in ("first", "second"):
+                await local.submit(Job(stack=name))
+            await asyncio.sleep(0.6)
+            assert not overtaken.is_set()
+            await local.submit(Job(stack="second", targets=("x_y.a",)))
+            await overtaken.wait()
+
+    with Project() as project:
+        asyncio.run(work())
