@@ -17,6 +17,8 @@ from undrift.workflows.comments import comment_on_guard
 from undrift.workflows.project import Project
 from undrift.workflows.proposals import branch_for, forge_of, propose, tracked_code, withdraw
 
+pytestmark = pytest.mark.lab
+
 BRANCH = "undrift/app"
 stand_ins = pytest.mark.parametrize("hosted", ["github", "gitlab"], indirect=True)
 any_forge = pytest.mark.parametrize("hosted", ["github"], indirect=True)

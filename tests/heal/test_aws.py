@@ -167,3 +167,21 @@ def test_a_resize_needs_an_approval_which_a_further_change_voids(box, cloud):
     assert heal(box, "aws_instance.worker", "--apply")[1]["status"] == "refused"
     assert meddle.instance(cloud, "h-worker")["InstanceType"] == "m5.4xlarge"
     assert "approval void" in box.undrift("history").stdout
+
+
+def test_an_approved_resize_and_an_approved_replacement_are_applied(box, cloud):
+    def approved(*words):
+        assert heal(box, *words)[1]["needs_approval"]
+        assert box.undrift("approve", words[0]).returncode == 0
+        status, result = heal(box, *words, "--apply")
+        assert (status, result["status"]) == (0, "healed"), result["reason"]
+
+    approved("aws_instance.worker")
+    assert meddle.instance(cloud, "h-worker")["InstanceType"] == "m5.large"
+    box.write({"logs.tf": 'resource "aws_cloudwatch_log_group" "a" { name = "h-logs" }\n'})
+    box.apply(".", "-target=aws_cloudwatch_log_group.a")
+    logs = cloud.client("logs")
+    logs.create_log_stream(logGroupName="h-logs", logStreamName="old")
+    meddle.keep_logs(cloud, "h-logs", 30)
+    approved("aws_cloudwatch_log_group.a", "--replace")
+    assert logs.describe_log_streams(logGroupName="h-logs")["logStreams"] == []

@@ -7,6 +7,8 @@ from lab.forges import GitHub, GitLab
 from lab.plans import resource
 from undrift.workflows.controls import ack
 
+pytestmark = pytest.mark.lab
+
 HOSTILE = "<!channel> @all\n```\n/close\n::error::boom\n<script>alert(1)</script> [a](http://b)"
 
 

@@ -23,6 +23,8 @@ from undrift.model.records import Proposal
 from undrift.model.report import finding_id
 from undrift.workflows.service import overview
 
+pytestmark = pytest.mark.lab
+
 PORT = finding_id("app", "aws_security_group.web")
 FINDING = f"/api/v1/findings/{PORT}"
 ALERTS = Path(__file__).parents[2] / "examples/prometheus/alerts.yml"
@@ -210,7 +212,6 @@ def test_a_missing_extra_is_named(repo, monkeypatch):
         serve()
 
 
-@pytest.mark.lab
 def test_previews_and_an_approved_heal_against_the_real_provider(sandbox):
     sandbox.write({"main.tf": VPC})
     sandbox.apply()
