@@ -11,6 +11,7 @@ from msgspec import structs
 from undrift.clouds.matching import Call, Score, outside_changes, scores
 from undrift.model.context import Actor
 from undrift.model.errors import UndriftError
+from undrift.model.records import stamp
 from undrift.model.report import Finding
 from undrift.model.text import printable
 
@@ -31,10 +32,6 @@ def moment(text: str) -> datetime:
     except ValueError:
         return datetime.fromtimestamp(0, UTC)
     return parsed.replace(tzinfo=parsed.tzinfo or UTC)
-
-
-def when(at: datetime) -> str:
-    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def is_deployer(globs: Iterable[str], *principals: str) -> bool:
@@ -100,7 +97,7 @@ class Inquiry:
         if not known:
             if log and not self.incomplete:
                 late = "events can arrive late, so the next run looks again"
-                notes.insert(0, f"no event in {log} since {when(self.since)} explains it; {late}")
+                notes.insert(0, f"no event in {log} since {stamp(self.since)} explains it; {late}")
             return structs.replace(self.finding, actor=None, actor_note="; ".join(notes) or None)
         score, actor = next((found for found in known if found[0] > Score.LOW), known[0])
         recorded = self.recorded_at
@@ -112,7 +109,7 @@ class Inquiry:
             if found is None:
                 notes.append(f"no event explains {change.path}")
             elif found[0] > Score.LOW and found[1].who != actor.who:
-                notes.append(f"{found[1].who} changed {change.path} at {when(found[1].at)}")
+                notes.append(f"{found[1].who} changed {change.path} at {stamp(found[1].at)}")
         if score == Score.LOW:
             notes.append("this is the latest change to the resource, and may not be the cause")
         return structs.replace(

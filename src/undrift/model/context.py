@@ -8,6 +8,9 @@ from msgspec import Struct
 Via = Literal["console", "cli", "sdk", "terraform", "cloud", "unknown"]
 Origin = Literal["ticketed", "unticketed", "automation", "provider"]
 
+NO_TICKET = "no ticket"
+"""The ticket note that means that tickets were looked for, and none was found."""
+
 
 class Actor(Struct, frozen=True, kw_only=True):
     """From the audit log. Whoever made the call chose much of this text."""

@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from undrift.drift.knowledge import Knowledge
+from undrift.model.context import NO_TICKET
 from undrift.model.records import Freeze, stamp
 from undrift.model.report import Action, Change, Decision, Finding
 from undrift.policy.rules import HealSettings, Mode, Rule
@@ -128,7 +129,7 @@ def spoken_for(finding: Finding) -> str | None:
     """Why it is never healed unattended, whatever was approved."""
     if finding.ticket:
         return f"a ticketed hot-fix: {finding.ticket.key} is open"
-    if finding.ticket_note not in (None, "no ticket"):
+    if finding.ticket_note not in (None, NO_TICKET):
         return finding.ticket_note
     if finding.actor and finding.actor.deployment and finding.actor.confidence != "low":
         return f"a deployment by {finding.actor.who}"

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from undrift.clouds.inquiry import HEAL_MARK
 from undrift.config.key import private_folder
 from undrift.engine import EngineError, Engines, Planned, Session
 from undrift.engine.planfile import PlanFile
@@ -51,7 +52,7 @@ def _push(rescue: Path) -> str:
 def as_healer(project: Project, stack: Stack, account: str | None) -> Stack:
     """With the account's heal role, and a mark by which the audit log shows undrift's own calls."""
     inherited = {**os.environ, **stack.env}.get("TF_APPEND_USER_AGENT", "")
-    env = {**stack.env, "TF_APPEND_USER_AGENT": f"{inherited} undrift-heal".strip()}
+    env = {**stack.env, "TF_APPEND_USER_AGENT": f"{inherited} {HEAL_MARK}".strip()}
     if account and any(each.heal_role for each in project.settings.accounts):
         from undrift.clouds.aws.accounts import Accounts
 

@@ -38,7 +38,7 @@ def run(
 
     async def work() -> RunReport:
         async with open_engines(project, plain=plain, jobs=jobs) as engines:
-            assessed = await Survey(project, engines, progress).run(stacks, others)
+            assessed = await Survey(project, engines, progress).run(stacks, tidying=True)
             # The inventory needs every stack's state, so only the first shard takes it.
             whole = not paths and (shard or "1/").strip().startswith("1/")
             return await respond(
@@ -46,7 +46,7 @@ def run(
             )
 
     with Project.around(paths) as project:
-        stacks, others = shard_of(project.discover(paths or (".",), engine), shard)
+        stacks = shard_of(project.discover(paths or (".",), engine), shard)
         return wait(work())
 
 

@@ -29,7 +29,9 @@ def scan(
 
         async def run() -> list[Assessment]:
             async with open_engines(project, plain=plain, jobs=jobs) as engines:
-                return await Survey(project, engines, progress).run(*shard_of(found, shard))
+                return await Survey(project, engines, progress).run(
+                    shard_of(found, shard), tidying=True
+                )
 
         stacks = tuple(assessment.report for assessment in wait(run()))
     return Report(stacks=stacks, skipped=dict(found.skipped))

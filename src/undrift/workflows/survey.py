@@ -58,13 +58,13 @@ class Survey:
     async def run(
         self,
         stacks: Sequence[Stack],
-        others: Sequence[Stack] | None = None,
         *,
+        tidying: bool = False,
         targets: Sequence[str] = (),
         healed: Collection[str] = (),
         investigating: bool = True,
     ) -> list[Assessment]:
-        """`others` are the repository's remaining stacks, where the caller knows them all."""
+        """With `tidying`, stacks that are gone from the repository are forgotten."""
         expanded = await asyncio.gather(*map(self._workspaces, stacks))
         done = [item for item in expanded if isinstance(item, Assessment)]
         chosen = [stack for item in expanded if isinstance(item, list) for stack in item]
@@ -84,7 +84,7 @@ class Survey:
         if any(map(self._has_new_member, done)):
             done = await self._cross_check(done)
         await asyncio.gather(*map(self._recreated, done))
-        await asyncio.to_thread(self._record, done, others is not None, healed)
+        await asyncio.to_thread(self._record, done, tidying, healed)
         if investigating:
             await asyncio.to_thread(investigate, self._project, done)
         return done
@@ -179,7 +179,7 @@ class Survey:
                 item.report = structs.replace(item.report, notes=(*item.report.notes, note))
         return done
 
-    def _record(self, done: list[Assessment], whole: bool, healed: Collection[str]) -> None:
+    def _record(self, done: list[Assessment], tidying: bool, healed: Collection[str]) -> None:
         project = self._project
         doubts = [untracked(project, item) if project.shared else None for item in done]
 
@@ -187,7 +187,7 @@ class Survey:
             recorder = Recorder(project, tx, healed)
             reports = [recorder.record(*pair) for pair in zip(done, doubts, strict=True)]
             # A sparse or stale checkout lacks folders too, so a shared ledger waits to be told.
-            if whole and not project.shared:
+            if tidying and not project.shared:
                 scanned = {report.name for report in reports}
                 gone = (
                     name

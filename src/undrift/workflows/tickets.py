@@ -8,12 +8,11 @@ from pathlib import Path
 from msgspec import structs
 
 from undrift.config.tickets import TicketSettings
-from undrift.model.context import Ticket
+from undrift.model.context import NO_TICKET, Ticket
 from undrift.model.errors import UndriftError
 from undrift.model.report import Finding
 from undrift.workflows.project import Project
 
-NO_TICKET = "no ticket"
 UNCHECKED = "tickets could not be checked: "
 _OWN_MARK = "<!-- undrift"
 _LONG_NAME = 16

@@ -7,11 +7,12 @@ from typing import Any
 from undrift.clouds.aws.access import CloudError, aws_errors
 from undrift.clouds.aws.accounts import Accounts
 from undrift.clouds.aws.events import is_global
-from undrift.clouds.inquiry import Inquiry, when
+from undrift.clouds.inquiry import Inquiry
 from undrift.clouds.matching import outside_changes
 from undrift.clouds.words import leaves, telling
 from undrift.config.clouds import AuditSettings
 from undrift.model.errors import UndriftError
+from undrift.model.records import stamp
 
 _TYPES = {
     "aws_security_group": "EC2::SecurityGroup",
@@ -94,14 +95,14 @@ def _date(inquiry: Inquiry, items: Iterator[dict[str, Any]]) -> None:
         for item in items:
             if _value(item, path) != live:
                 inquiry.recorded_at = at = first["configurationItemCaptureTime"]
-                inquiry.notes.append(f"AWS Config saw {path} change at {when(at)}")
+                inquiry.notes.append(f"AWS Config saw {path} change at {stamp(at)}")
                 return
             if item["configurationItemCaptureTime"] < inquiry.since:
                 return
             first = item
     else:
         at = first["configurationItemCaptureTime"]
-        inquiry.notes.append(f"AWS Config last saw the resource change at {when(at)}")
+        inquiry.notes.append(f"AWS Config last saw the resource change at {stamp(at)}")
 
 
 def _value(item: dict[str, Any], path: str) -> list[str]:
