@@ -10,11 +10,11 @@ from undrift.model.errors import UndriftError
 from undrift.model.report import StackReport
 from undrift.model.source import Source
 from undrift.model.stack import Stack
-from undrift.workflows.assess import Assessment, Past, assess
-from undrift.workflows.observe import failed, from_planned
 from undrift.workflows.project import Project
-from undrift.workflows.remember import Recorder
-from undrift.workflows.survey import claims_but
+from undrift.workflows.scanning.assess import Assessment, Past, assess
+from undrift.workflows.scanning.observe import failed, from_planned
+from undrift.workflows.scanning.remember import Recorder
+from undrift.workflows.scanning.survey import claims_but
 
 
 def replay(

@@ -7,7 +7,7 @@ import pytest
 from undrift.clouds.aws.access import Access
 from undrift.model.errors import UndriftError
 from undrift.model.inventory import Listing
-from undrift.workflows.inventory import list_aws, list_clouds
+from undrift.workflows.listing.inventory import list_aws, list_clouds
 from undrift.workflows.project import Project
 
 OWN, FAR = "123456789012", "444455556666"

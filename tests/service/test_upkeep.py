@@ -9,7 +9,7 @@ from lab.plans import resource
 from lab.replay import replay
 from undrift.model.jobs import Job
 from undrift.workflows.project import Project
-from undrift.workflows.remember import removed
+from undrift.workflows.scanning.remember import removed
 from undrift.workflows.service.dispatch import Local
 from undrift.workflows.service.performer import Performer
 

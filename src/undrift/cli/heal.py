@@ -97,7 +97,7 @@ def guard(
     if pull and not comment:
         raise undrift.UndriftError("does nothing alone", where="--pull", next_step="Add --comment.")
     if comment and not pull:
-        from undrift.workflows.comments import pull_number
+        from undrift.workflows.proposing.comments import pull_number
 
         pull = pull_number(os.environ)
     report = undrift.guard(plan, stack=stack, allow=allow or (), engine=engine)
@@ -109,8 +109,8 @@ def guard(
 
 def _comment(report: "GuardReport", pull: int, folder: Path) -> None:
     from undrift.reports.text import problem_lines
-    from undrift.workflows.comments import comment_on_guard
     from undrift.workflows.project import Project
+    from undrift.workflows.proposing.comments import comment_on_guard
 
     try:
         comment_on_guard(Project.around([folder]), report, pull)

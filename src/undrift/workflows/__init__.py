@@ -1,1 +1,1 @@
-"""One module for each verb: observe, decide, act."""
+"""One module for each verb, and a package for each kind of step that verbs share."""

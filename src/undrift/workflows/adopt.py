@@ -16,15 +16,15 @@ from undrift.model.progress import Progress
 from undrift.model.records import Wish
 from undrift.model.report import Finding, finding_id
 from undrift.policy.selection import matching, select
-from undrift.workflows.editor import turned_down
+from undrift.workflows.adopting.editor import turned_down
+from undrift.workflows.adopting.rebind import rebind
+from undrift.workflows.adopting.wishes import Wanted, joined, proven, report_of
+from undrift.workflows.healing.revert import Refusal
 from undrift.workflows.project import PathLike, Project
-from undrift.workflows.rebind import rebind
-from undrift.workflows.reverse import propose_each_stack, record
-from undrift.workflows.revert import Refusal
+from undrift.workflows.proposing.reverse import propose_each_stack, record
 from undrift.workflows.running import open_engines, wait
-from undrift.workflows.survey import Survey
-from undrift.workflows.targets import Targets, find_targets
-from undrift.workflows.wishes import Wanted, joined, proven, report_of
+from undrift.workflows.scanning.survey import Survey
+from undrift.workflows.scanning.targets import Targets, find_targets
 
 Outlet = Literal["show", "write", "propose"]
 
@@ -91,7 +91,7 @@ async def edit(
     progress: Callable[[Progress], None] | None = None,
     id: str | None = None,
 ) -> EditReport:
-    from undrift.workflows.proposals import forge_of, tracked_code
+    from undrift.workflows.proposing.proposals import forge_of, tracked_code
 
     if outlet == "propose":
         with forge_of(project):

@@ -12,7 +12,7 @@ from undrift.model.report import Finding
 from undrift.model.text import suggestion
 from undrift.policy.selection import select
 from undrift.workflows.project import PathLike, Project
-from undrift.workflows.remember import Recorder
+from undrift.workflows.scanning.remember import Recorder
 
 
 def _given(reason: str) -> str:

@@ -13,9 +13,9 @@ from undrift.model.healing import GuardReport
 from undrift.model.records import Acknowledgement, now
 from undrift.model.report import Finding
 from undrift.policy.selection import matching
-from undrift.workflows.assess import Past
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.scan_plan import read_given_plan
+from undrift.workflows.scanning.assess import Past
 
 
 def guard(
@@ -65,7 +65,7 @@ def _lost(outcome: Outcome, change: Judged) -> bool:
 def _remembered(project: Project, name: str) -> tuple[Past, Claims, dict[str, Acknowledgement]]:
     if not project.has_ledger:
         return Past(), {}, {}
-    from undrift.workflows.survey import claims_but
+    from undrift.workflows.scanning.survey import claims_but
 
     return project.ledger.read(
         lambda tx: (

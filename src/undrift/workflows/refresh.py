@@ -12,12 +12,12 @@ from undrift.model.errors import Busy, UndriftError
 from undrift.model.healing import Refresh, RefreshReport, Step
 from undrift.model.progress import Progress
 from undrift.model.text import count
-from undrift.workflows.assess import Assessment
-from undrift.workflows.locked import locked_session
-from undrift.workflows.observe import Observation, from_planned, masked_failures
+from undrift.workflows.healing.locked import locked_session
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.running import open_engines, wait
-from undrift.workflows.survey import Survey, untracked
+from undrift.workflows.scanning.assess import Assessment
+from undrift.workflows.scanning.observe import Observation, from_planned, masked_failures
+from undrift.workflows.scanning.survey import Survey, untracked
 
 
 def refresh(

@@ -16,11 +16,11 @@ from undrift.model.records import Wish
 from undrift.model.report import Finding, StackReport
 from undrift.model.runs import RunReport
 from undrift.model.stack import Stack
-from undrift.workflows.assess import Assessment
-from undrift.workflows.healer import Healer, Request
+from undrift.workflows.healing.healer import Healer, Request
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.running import open_engines, wait
-from undrift.workflows.survey import Survey
+from undrift.workflows.scanning.assess import Assessment
+from undrift.workflows.scanning.survey import Survey
 
 RUNNER = "undrift run"
 
@@ -74,7 +74,7 @@ async def respond(
         problems += gaps
     deliveries = []
     if project.settings.notify:
-        from undrift.workflows.notify import notify
+        from undrift.workflows.alerting.notify import notify
 
         # Only these stacks: another shard may be about to heal what it has just recorded.
         names = [stack.name for stack in stacks]
@@ -145,8 +145,8 @@ def _belongs_in_code(project: Project, finding: Finding) -> bool:
 async def _propose(
     project: Project, engines: Engines, assessed: Sequence[Assessment], dry_run: bool
 ) -> EditReport:
-    from undrift.workflows.proposals import has_forge, tracked_code
-    from undrift.workflows.reverse import propose_each_stack, record
+    from undrift.workflows.proposing.proposals import has_forge, tracked_code
+    from undrift.workflows.proposing.reverse import propose_each_stack, record
 
     chosen = {
         finding.id: finding

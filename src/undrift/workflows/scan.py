@@ -5,10 +5,10 @@ from collections.abc import Callable
 from undrift.config.shards import shard_of
 from undrift.model.progress import Progress
 from undrift.model.report import Report
-from undrift.workflows.assess import Assessment
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.running import open_engines, wait
-from undrift.workflows.survey import Survey
+from undrift.workflows.scanning.assess import Assessment
+from undrift.workflows.scanning.survey import Survey
 
 
 def scan(

@@ -15,9 +15,9 @@ from undrift.model.report import Report, status_of
 from undrift.model.source import Source
 from undrift.model.stack import Stack
 from undrift.policy.decide import Circumstances
-from undrift.workflows.assess import Past, assess, decided
-from undrift.workflows.observe import Observation, masked_failures
 from undrift.workflows.project import PathLike, Project
+from undrift.workflows.scanning.assess import Past, assess, decided
+from undrift.workflows.scanning.observe import Observation, masked_failures
 
 MAX_BYTES = 1024**3
 

@@ -10,9 +10,9 @@ from undrift.ledger import Transaction
 from undrift.model.records import History, Verification
 from undrift.model.report import Finding, Report, status_of
 from undrift.policy.selection import select
-from undrift.workflows.assess import decided
 from undrift.workflows.project import PathLike, Project
-from undrift.workflows.remember import circumstances, lapsed
+from undrift.workflows.scanning.assess import decided
+from undrift.workflows.scanning.remember import circumstances, lapsed
 
 
 def as_they_stand(project: Project, tx: Transaction, findings: Sequence[Finding]) -> list[Finding]:

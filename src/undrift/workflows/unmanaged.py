@@ -22,12 +22,12 @@ from undrift.model.address import Address
 from undrift.model.inventory import CloudResource, Gap, Listing
 from undrift.model.report import Finding, StackReport, finding_id, status_of
 from undrift.model.unmanaged import Coverage, UnmanagedReport
-from undrift.workflows.assess import Assessment
-from undrift.workflows.investigate import investigate
+from undrift.workflows.investigating.investigate import investigate
 from undrift.workflows.project import PathLike, Project
-from undrift.workflows.remember import Recorder
 from undrift.workflows.running import open_engines, wait
-from undrift.workflows.states import read_states
+from undrift.workflows.scanning.assess import Assessment
+from undrift.workflows.scanning.remember import Recorder
+from undrift.workflows.scanning.states import read_states
 
 _HIDDEN = {"default": "the cloud's own defaults", "child": "children of managed resources"}
 
@@ -59,7 +59,7 @@ async def take_stock(
     engine: str | None = None,
 ) -> UnmanagedReport:
     from undrift.clouds.aws.inventory import IDENTIFIED_BY
-    from undrift.workflows.inventory import list_clouds
+    from undrift.workflows.listing.inventory import list_clouds
 
     ignored, started = load_driftignore(project.root), time.time()
     # The cloud first: what an apply creates meanwhile is then in state, and not in the list.

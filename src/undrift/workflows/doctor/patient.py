@@ -20,7 +20,7 @@ from undrift.model.errors import UndriftError
 from undrift.model.stack import Stack
 from undrift.workflows.doctor.code import Written
 from undrift.workflows.doctor.stores import Store, store_of
-from undrift.workflows.observe import masked_failures
+from undrift.workflows.scanning.observe import masked_failures
 
 
 @dataclass(kw_only=True)

@@ -33,7 +33,7 @@ def check_services(project: Project) -> Iterator[Check]:
 
 def _channel(project: Project, table: NotifySettings) -> Check:
     from undrift.services.channels import Surroundings, channel_of
-    from undrift.workflows.proposals import forge_of
+    from undrift.workflows.proposing.proposals import forge_of
 
     name = f"{table.kind} {table.name or ''}".strip()
     try:
@@ -49,7 +49,7 @@ def _channel(project: Project, table: NotifySettings) -> Check:
 
 
 def _forge(project: Project) -> Check:
-    from undrift.workflows.proposals import forge_of
+    from undrift.workflows.proposing.proposals import forge_of
 
     try:
         with forge_of(project) as forge:

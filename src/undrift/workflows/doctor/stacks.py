@@ -18,9 +18,9 @@ from undrift.workflows.doctor.ownership import check_ownership
 from undrift.workflows.doctor.patient import Patient
 from undrift.workflows.doctor.programs import check_programs
 from undrift.workflows.doctor.state import check_state
-from undrift.workflows.observe import masked_failures
 from undrift.workflows.project import Project
 from undrift.workflows.running import open_engines
+from undrift.workflows.scanning.observe import masked_failures
 
 
 class _Examined(NamedTuple):

@@ -18,17 +18,17 @@ from undrift.model.records import Wish, now
 from undrift.model.report import StackReport
 from undrift.model.text import printable
 from undrift.workflows.adopt import edit
-from undrift.workflows.assess import Assessment
 from undrift.workflows.heal import heal_selected
-from undrift.workflows.healer import Request
-from undrift.workflows.investigate import investigate
-from undrift.workflows.observe import failed
+from undrift.workflows.healing.healer import Request
+from undrift.workflows.investigating.investigate import investigate
 from undrift.workflows.project import Project
-from undrift.workflows.proposals import tracked_code
-from undrift.workflows.remember import REMOVED, SCANNER, Recorder, removed
+from undrift.workflows.proposing.proposals import tracked_code
 from undrift.workflows.run import respond
 from undrift.workflows.running import open_engines
-from undrift.workflows.survey import Survey
+from undrift.workflows.scanning.assess import Assessment
+from undrift.workflows.scanning.observe import failed
+from undrift.workflows.scanning.remember import REMOVED, SCANNER, Recorder, removed
+from undrift.workflows.scanning.survey import Survey
 
 log = logging.getLogger("undrift")
 
@@ -52,7 +52,7 @@ async def current_code(project: Project) -> AsyncIterator[Project]:
 
 def _tell(project: Project, stack: str) -> None:
     if project.settings.notify:
-        from undrift.workflows.notify import notify
+        from undrift.workflows.alerting.notify import notify
 
         notify(project, stacks=[stack])
 

@@ -18,9 +18,9 @@ from undrift.model.report import Finding, is_account
 from undrift.model.text import printable, suggestion
 from undrift.workflows.adopt import edit
 from undrift.workflows.heal import heal_selected
-from undrift.workflows.healer import Request
+from undrift.workflows.healing.healer import Request
 from undrift.workflows.project import Project
-from undrift.workflows.remember import removed
+from undrift.workflows.scanning.remember import removed
 from undrift.workflows.service.dispatch import Dispatcher, Local, outstanding
 from undrift.workflows.service.events import Index, record_in
 from undrift.workflows.service.performer import Performer, current_code

@@ -1,0 +1,1 @@
+"""Drafts edits to the code, and proves them with plans."""

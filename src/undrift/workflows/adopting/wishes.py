@@ -1,0 +1,61 @@
+"""From what is wished for each finding to proven edits."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import structs
+
+from undrift.engine import Engines
+from undrift.model.edits import EditReport
+from undrift.model.records import Wish
+from undrift.model.report import Finding
+from undrift.workflows.adopting.drafts import draft_adoption
+from undrift.workflows.adopting.editor import Editor
+from undrift.workflows.adopting.ignoring import draft_ignore
+from undrift.workflows.adopting.importing import draft_import
+from undrift.workflows.project import Project
+from undrift.workflows.scanning.assess import Assessment
+
+Wanted = tuple[Assessment, Finding, Wish]
+
+
+async def proven(
+    project: Project, engines: Engines, wanted: Sequence[Wanted], engine: str | None
+) -> Editor:
+    editor = Editor(project, engines, engine)
+    imported: dict[str, set[str]] = {}
+    for seen, finding, wish in wanted:
+        if wish.verb == "import":
+            (stack,) = project.stacks([wish.stack], engine)
+            draft = draft_import(
+                project, engines, stack, finding, imported.setdefault(stack.name, set())
+            )
+        elif wish.verb == "ignore":
+            draft = draft_ignore(project, engines, seen, finding, wish.attributes)
+        else:
+            draft = draft_adoption(engines, seen, finding, wish.attributes)
+        await editor.add(seen, finding, draft)
+    await editor.prove()
+    return editor
+
+
+def report_of(editor: Editor, status: Literal["planned", "written", "proposed"]) -> EditReport:
+    edits = (
+        structs.replace(e, status=status) if e.status == "planned" else e for e in editor.edits
+    )
+    return EditReport(
+        edits=tuple(edits),
+        diff=editor.diff,
+        files=tuple(file.label for file in editor.files),
+        proof=tuple(editor.proof.values()),
+    )
+
+
+def joined(reports: Sequence[EditReport]) -> EditReport:
+    return EditReport(
+        edits=tuple(item for report in reports for item in report.edits),
+        diff="".join(report.diff for report in reports),
+        files=tuple(name for report in reports for name in report.files),
+        proof=tuple(line for report in reports for line in report.proof),
+        pull_requests=tuple(each for report in reports for each in report.pull_requests),
+    )

@@ -1,0 +1,1 @@
+"""Tells each channel what is new to it."""

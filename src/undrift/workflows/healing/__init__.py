@@ -1,0 +1,1 @@
+"""Reverts one finding: the plan, the permission, the lock and the apply."""

@@ -1,0 +1,108 @@
+"""Whether a heal may go ahead: holds, Rego vetoes, the mode, the cap and approvals."""
+
+import msgspec
+from msgspec import Struct
+
+from undrift.ledger import Transaction
+from undrift.model.errors import UndriftError
+from undrift.model.healing import Heal
+from undrift.model.records import now
+from undrift.model.report import Finding
+from undrift.model.text import count, decode
+from undrift.policy.decide import Policy, flapping, hold, spoken_for
+from undrift.policy.tiers import parts
+from undrift.workflows.healing.revert import Refusal, chosen_changes
+from undrift.workflows.project import Project
+from undrift.workflows.scanning.assess import Assessment
+from undrift.workflows.scanning.remember import circumstances, lapsed
+from undrift.workflows.scanning.survey import untracked
+
+
+class Permission(Struct, frozen=True, kw_only=True):
+    """Each check raises a Refusal."""
+
+    project: Project
+    policy: Policy
+    assessment: Assessment
+    finding: Finding
+    attributes: tuple[str, ...]
+    unattended: bool
+
+    def check_holds(self, tx: Transaction) -> None:
+        today = circumstances(tx)
+        stored = tx.findings.get(self.finding.id)
+        if reason := hold(self.finding, today) or (
+            stored and hold(lapsed(stored, today.now), today)
+        ):
+            frozen = reason.startswith("frozen")
+            raise Refusal(
+                reason, next_step="When the incident is over: undrift thaw" if frozen else None
+            )
+
+    def check_rego(self, heal: Heal, who: str) -> None:
+        if not (files := self.project.settings.heal.rego):
+            return
+        from undrift.policy.rego import vetoes
+
+        try:
+            modules = {f: decode((self.project.root / f).read_bytes(), f) for f in files}
+        except OSError as error:
+            raise UndriftError(f"cannot be read: {error.strerror}", where=error.filename) from None
+        facts = msgspec.to_builtins(heal) | {
+            "who": who,
+            "unattended": self.unattended,
+            "now": now().isoformat(),
+        }
+        if denied := vetoes(modules, facts):
+            raise Refusal(
+                f"vetoed by policy: {'; '.join(denied)}", next_step="Ask the policy's owner."
+            )
+
+    def check(self, tx: Transaction, heal: Heal, applied: int) -> str | None:
+        """Returns the approver, if the heal rests on one. `applied` counts this run's heals."""
+        finding, today = self.finding, circumstances(tx)
+        self.check_holds(tx)
+        if applied >= (cap := self.project.settings.heal.max_per_run):
+            raise Refusal(
+                f"this run has made its {count(cap, 'heal')} (heal.max_per_run)",
+                next_step="See why so much has drifted, then run it again.",
+            )
+        assert finding.decision
+        need = flapping(finding, today) or (heal.needs_approval and heal.reason)
+        if self.unattended:
+            self._check_unattended()
+            if finding.decision.action != "heal":
+                need = need or finding.decision.reason
+        if not need:
+            return None
+        approval = tx.approvals.get(finding.id)
+        if approval and approval.until <= today.now:
+            need = f"{need}; the approval has expired"
+        elif approval and (approval.proposal.signature, approval.proposal.digest) != (
+            finding.signature,
+            heal.digest,
+        ):
+            need = f"{need}; the approval was for another plan"
+        elif approval:
+            return approval.who
+        raise Refusal(
+            f"{need}; it needs an approval",
+            next_step=f"To allow it: undrift approve {finding.id[:8]}",
+        )
+
+    def _check_unattended(self) -> None:
+        """What no approval lifts."""
+        if reason := untracked(self.project, self.assessment):
+            raise Refusal(reason, next_step="Unattended heals run only from the tracked code.")
+        if reason := spoken_for(self.finding):
+            raise Refusal(reason, next_step="To revert it all the same, type the heal.")
+        if self.policy.mode == "alert":
+            raise Refusal("the mode is alert", next_step="Type the heal, or change heal.mode.")
+        chosen = chosen_changes(self.finding, self.attributes)
+        for change in parts([c for c in chosen if c.verdict != "unapplied"]):
+            name, rule = self.policy.rule_for(self.finding, change) or (None, None)
+            if rule and rule.action == "alert":
+                raise Refusal(
+                    f"{name} only alerts" + (f": {rule.reason}" if rule.reason else ""),
+                    next_step="Type the heal, or change that rule.",
+                )

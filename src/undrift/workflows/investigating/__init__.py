@@ -1,0 +1,1 @@
+"""Who made a change, whether it has a ticket, and what it costs."""

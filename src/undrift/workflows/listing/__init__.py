@@ -1,0 +1,1 @@
+"""What the cloud holds beyond state."""

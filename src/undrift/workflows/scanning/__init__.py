@@ -1,0 +1,1 @@
+"""Looks at stacks, judges them, and records what was seen."""

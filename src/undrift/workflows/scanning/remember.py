@@ -1,0 +1,179 @@
+"""The life of a finding: first seen, changed, acknowledged, healed, resolved, back again."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from undrift.drift.memory import Marks
+from undrift.model.records import now
+from undrift.model.report import Finding, StackReport, Status, is_account, status_of
+from undrift.policy.decide import Circumstances
+from undrift.workflows.project import Project
+from undrift.workflows.scanning.assess import Assessment, decided
+
+if TYPE_CHECKING:
+    from undrift.ledger import Transaction
+
+SCANNER = "undrift"
+REMOVED = "the stack is no longer in the repository"
+CONTEXT = ("actor", "actor_note", "origin", "ticket", "ticket_note", "cost")
+_CLOSED_KEPT = timedelta(days=400)
+_LEFT = {
+    "planning": "nothing was applied",
+    "applying": "the engine was left to finish, and this scan shows the result",
+    "verifying": "it was applied, but not verified",
+}
+
+
+def circumstances(tx: "Transaction") -> Circumstances:
+    moment = now()
+    return Circumstances(
+        now=moment,
+        freezes=list(tx.freezes.all().values()),
+        heals_today=tx.audit.heals_since(moment - timedelta(hours=24)),
+    )
+
+
+def removed(root: Path, stack: str) -> bool:
+    """Whether a stack's folder is gone. A folder's own name may hold an @ too."""
+    folders = (stack, stack.rpartition("@")[0] or stack)
+    return not is_account(stack) and not any((root / folder).exists() for folder in folders)
+
+
+def lapsed(finding: Finding, moment: datetime) -> Finding:
+    """Open again, if its acknowledgement has run out."""
+    if (
+        finding.status == "acknowledged"
+        and (ack := finding.acknowledgement)
+        and ack.until <= moment
+    ):
+        return structs.replace(finding, status="open", acknowledgement=None)
+    return finding
+
+
+class Recorder:
+    """Enters scans in one transaction."""
+
+    def __init__(self, project: Project, tx: "Transaction", healed: Collection[str] = ()) -> None:
+        self._project, self._tx, self._healed = project, tx, healed
+        self._circumstances = circumstances(tx)
+        self._now = self._circumstances.now
+        self._acknowledgements = tx.acknowledgements.all()
+
+    def record(self, assessment: Assessment, untracked: str | None) -> StackReport:
+        """`untracked` says why this scan may only read the ledger."""
+        tx, report = self._tx, assessment.report
+        notes = list(report.notes)
+        # A slow scan must not undo what a later one has recorded.
+        write = not untracked and assessment.started > tx.stacks.scanned_at(report.name)
+        if untracked:
+            notes.append(f"Not recorded in the shared ledger: {untracked}.")
+        before = {finding.id: finding for finding in tx.findings.current([report.name])}
+        last = tx.stacks.succeeded_at(report.name)
+        findings = [
+            self._carry(f, assessment.marks[f.address], last, write) for f in report.findings
+        ]
+        if assessment.learnt:
+            for id in before.keys() - {finding.id for finding in findings}:
+                seen = assessment.looked_at is None or before[id].address in assessment.looked_at
+                if not seen:
+                    findings.append(lapsed(before[id], self._now))
+                elif write:
+                    self._close(before[id], "healed" if id in self._healed else "resolved")
+            report = structs.replace(report, status=status_of(findings))
+        elif report.status == "busy":
+            findings = [lapsed(finding, self._now) for finding in before.values()]
+        notes += self._unfinished(report, write)
+        report = structs.replace(
+            report,
+            notes=tuple(notes),
+            findings=decided(self._project, findings, self._circumstances),
+        )
+        if write:
+            tx.stacks.put(
+                report,
+                assessment.started,
+                self._project.checkout.commit,
+                assessment.learnt,
+                partial=assessment.looked_at is not None,
+            )
+        return report
+
+    def forget(self, stacks: Iterable[str], who: str, why: str) -> None:
+        for name in stacks:
+            for finding in self._tx.findings.current([name]):
+                self._close(finding, "resolved", why)
+            self._tx.stacks.remove(name)
+            self._tx.audit.add("forgotten", who, name, why)
+
+    def prune(self) -> None:
+        self._tx.stacks.prune(self._now, self._project.settings.keep_scans)
+        self._tx.findings.prune(self._now - _CLOSED_KEPT)
+
+    def _carry(
+        self, finding: Finding, marks: Marks, agreed_at: datetime | None, write: bool
+    ) -> Finding:
+        tx, events = self._tx, []
+        before = tx.findings.get(finding.id)
+        first_seen = changed_at = self._now
+        kept: dict[str, object] = {"agreed_at": agreed_at}
+        if before is None or before.closed_at:
+            events.append(("first seen" if before is None else "back again", finding.summary))
+        else:
+            first_seen = before.first_seen or first_seen
+            if before.signature != finding.signature:
+                events.append(("changed", finding.summary))
+            # An edit, or a heal of one part, leaves the rest of the story as it was.
+            if set(finding.drift) <= set(before.drift):
+                changed_at = before.changed_at or changed_at
+                kept = {name: getattr(before, name) for name in (*CONTEXT, "agreed_at")}
+                kept |= {"cost": None} if before.drift != finding.drift else {}
+            kept["pull_request"] = before.pull_request
+        finding = structs.replace(finding, first_seen=first_seen, changed_at=changed_at, **kept)
+
+        ack = self._acknowledgements.get(finding.id)
+        if ack and ack.until <= self._now:
+            events.append(("expired", "the acknowledgement ran out"))
+        elif ack and not set(finding.drift) <= set(ack.covers):
+            events.append(("reopened", "it drifted further than was acknowledged"))
+        elif ack and finding.status == "open":
+            finding = structs.replace(finding, status="acknowledged", acknowledgement=ack)
+        (finding,) = decided(self._project, [finding], self._circumstances)
+        if not write:
+            return finding
+        if ack and not finding.acknowledgement:
+            tx.acknowledgements.remove(finding.id)
+        approval = tx.approvals.get(finding.id) if events else None
+        if approval and approval.proposal.signature != finding.signature:
+            tx.approvals.remove(finding.id)
+            events.append(("approval void", "the finding changed after it was approved"))
+        for event, text in () if finding.status == "ignored" else events:
+            tx.audit.add(event, SCANNER, finding, text)
+        if finding != before:
+            tx.findings.put(finding, marks)
+        return finding
+
+    def _close(self, finding: Finding, status: Status, why: str = "code and cloud agree") -> None:
+        tx = self._tx
+        closed = structs.replace(finding, status=status, closed_at=self._now, acknowledgement=None)
+        tx.findings.put(closed)
+        for controls in (tx.acknowledgements, tx.approvals, tx.proposals, tx.dry_runs):
+            controls.remove(finding.id)
+        if finding.status != "ignored":
+            age = self._now - (finding.first_seen or self._now)
+            tx.audit.add("resolved", SCANNER, finding, why, seconds=age.total_seconds())
+
+    def _unfinished(self, report: StackReport, write: bool) -> list[str]:
+        attempt = self._tx.attempts.get(report.name)
+        if attempt is None or attempt.lease.held(self._now):
+            return []
+        text = f"cut short while {attempt.stage}: {_LEFT[attempt.stage]}"
+        # While the stack is busy the engine may still be at it, so the next scan says it again.
+        if write and report.status not in ("busy", "failed"):
+            self._tx.attempts.remove(report.name)
+            about = self._tx.findings.get(attempt.finding) or report.name
+            self._tx.audit.add("heal interrupted", attempt.lease.who, about, text)
+        return [f"A heal of {attempt.address} by {attempt.lease.who} was {text}."]

@@ -1,0 +1,203 @@
+"""Scans stacks together, since one may manage the members of another's resource."""
+
+import asyncio
+import posixpath
+import time
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from undrift.config.discovery import in_workspace
+from undrift.drift.describe import several
+from undrift.drift.memory import Marks
+from undrift.drift.mirrors import Claims, claims_of
+from undrift.engine import EngineError, Engines
+from undrift.model.errors import Busy, UndriftError
+from undrift.model.progress import Progress
+from undrift.model.report import StackReport
+from undrift.model.stack import Stack
+from undrift.workflows.investigating.investigate import investigate
+from undrift.workflows.project import Project
+from undrift.workflows.scanning.assess import Assessment, Past, assess
+from undrift.workflows.scanning.observe import failed, masked_failures, observe
+from undrift.workflows.scanning.remember import REMOVED, SCANNER, Recorder, removed
+
+if TYPE_CHECKING:
+    from undrift.ledger import Transaction
+
+
+def claims_but(by_stack: Mapping[str, Claims], own: str) -> Claims:
+    return {
+        token: f"{stack}:{address}"
+        for stack, claims in by_stack.items()
+        if stack != own
+        for token, address in claims.items()
+    }
+
+
+def untracked(project: Project, assessment: Assessment) -> str | None:
+    """Why the code that was scanned is not the code that is deployed."""
+    stack = assessment.stack
+    assert stack
+    files = (posixpath.normpath(f"{stack.path}/{name}") for name in stack.var_files)
+    return project.checkout.untracked_because({stack.path, *assessment.folders}, files)
+
+
+class Survey:
+    def __init__(
+        self, project: Project, engines: Engines, progress: Callable[[Progress], None] | None = None
+    ) -> None:
+        self._project, self._engines = project, engines
+        self._progress = progress or (lambda _: None)
+        self._past: dict[str, Past] = {}
+        self._claims: dict[str, Claims] = {}
+        self._listed: set[str] = set()
+        """Folders whose every workspace is in this survey."""
+
+    async def run(
+        self,
+        stacks: Sequence[Stack],
+        *,
+        tidying: bool = False,
+        targets: Sequence[str] = (),
+        healed: Collection[str] = (),
+        investigating: bool = True,
+    ) -> list[Assessment]:
+        """With `tidying`, stacks that are gone from the repository are forgotten."""
+        expanded = await asyncio.gather(*map(self._workspaces, stacks))
+        done = [item for item in expanded if isinstance(item, Assessment)]
+        chosen = [stack for item in expanded if isinstance(item, list) for stack in item]
+        for stack in chosen:
+            self._progress(Progress(stack.name, "waiting"))
+        scans = [asyncio.create_task(self._scan(stack, targets)) for stack in chosen]
+        # Opening the ledger takes a while, and the engines need not wait for it.
+        self._recalled = asyncio.create_task(asyncio.to_thread(self._recall, chosen))
+        try:
+            await self._recalled
+            done += await asyncio.gather(*scans)
+        finally:
+            for scan in scans:
+                scan.cancel()
+            await asyncio.gather(*scans, return_exceptions=True)
+        done = sorted(map(self._settle, done), key=lambda item: item.report.name)
+        if any(map(self._has_new_member, done)):
+            done = await self._cross_check(done)
+        await asyncio.gather(*map(self._recreated, done))
+        await asyncio.to_thread(self._record, done, tidying, healed)
+        if investigating:
+            await asyncio.to_thread(investigate, self._project, done)
+        return done
+
+    async def _recreated(self, item: Assessment) -> None:
+        deleted = any(finding.kind == "deleted" for finding in item.report.findings)
+        if deleted or item.unexplained:
+            from undrift.workflows.listing.recreated import find_recreated
+
+            await find_recreated(self._project, self._engines, item, claims_but(self._claims, ""))
+
+    def _recall(self, stacks: Sequence[Stack]) -> None:
+        def read(tx: "Transaction") -> None:
+            self._past = {stack.name: Past.of(tx, stack.name) for stack in stacks}
+            self._claims = tx.stacks.claims()
+
+        self._project.ledger.read(read)
+
+    async def _workspaces(self, stack: Stack) -> list[Stack] | Assessment:
+        if stack.workspace != "*":
+            return [stack]
+        try:
+            with masked_failures():
+                names = await self._engines.workspaces(stack)
+            self._listed.add(stack.path)
+            return [in_workspace(stack, name) for name in names]
+        except UndriftError as error:
+            name = stack.path
+            return Assessment(report=failed(name, error.problem), stack=stack, started=time.time())
+
+    async def _scan(self, stack: Stack, targets: Sequence[str]) -> Assessment:
+        name, started = stack.name, time.time()
+
+        def begin() -> None:
+            nonlocal started
+            started = time.time()
+            self._progress(Progress(name, "planning"))
+
+        try:
+            seen = await observe(
+                self._project, self._engines, stack, targets=targets, on_start=begin
+            )
+            await asyncio.shield(self._recalled)
+            result = assess(self._project, seen, self._past[name], {})
+            self._claims[name] = seen.claims
+        except Busy as busy:
+            note = f"{busy.problem.what}; findings are from the last scan."
+            result = Assessment(report=StackReport(name=name, status="busy", notes=(note,)))
+        except UndriftError as error:
+            unexplained = isinstance(error, EngineError) and error.unexplained
+            result = Assessment(report=failed(name, error.problem), unexplained=unexplained)
+        result.stack, result.started = stack, started
+        self._progress(Progress(name, "failed" if result.report.error else "planned"))
+        return result
+
+    def _settle(self, first: Assessment) -> Assessment:
+        """Judge again, now that the members of all other stacks are known."""
+        result, name = first, first.report.name
+        if first.observation and (elsewhere := claims_but(self._claims, name)):
+            result = assess(self._project, first.observation, self._past[name], elsewhere)
+            result.stack, result.started = first.stack, first.started
+        result.report = structs.replace(result.report, owner=result.stack and result.stack.owner)
+        return result
+
+    def _has_new_member(self, item: Assessment) -> bool:
+        earlier = self._past[item.report.name].marks if item.marks else {}
+        return any(
+            mark.verdict == "unenforced" and key not in earlier.get(address, Marks()).changes
+            for address, marks in item.marks.items()
+            for key, mark in marks.changes.items()
+        )
+
+    async def _cross_check(self, done: list[Assessment]) -> list[Assessment]:
+        """A stack that was not scanned just now may have added that member since its last scan."""
+        from undrift.workflows.scanning.states import LOCKED, read_states
+
+        scanned = {item.report.name for item in done if item.learnt}
+        states, gaps = await read_states(self._project, self._engines, but=scanned)
+        for name, state in states.items():
+            resources = state.as_plan().resources.values()
+            knowledge = self._project.library.about(item.type for item in resources)
+            self._claims[name] = claims_of(resources, knowledge)
+        done = [self._settle(item) if states else item for item in done]
+        for item in filter(self._has_new_member, done) if gaps else ():
+            if locked := next((gap for gap in gaps if gap.what == LOCKED), None):
+                note = f"an apply of {locked.where} may be adding to it: {locked.reason}."
+                item.report = StackReport(name=item.report.name, status="busy", notes=(note,))
+                item.learnt = None
+            else:
+                unread = several(gap.where for gap in gaps)
+                note = f"{unread} could not be read, and may manage what is unenforced."
+                item.report = structs.replace(item.report, notes=(*item.report.notes, note))
+        return done
+
+    def _record(self, done: list[Assessment], tidying: bool, healed: Collection[str]) -> None:
+        project = self._project
+        doubts = [untracked(project, item) if project.shared else None for item in done]
+
+        def write(tx: "Transaction") -> list[StackReport]:
+            recorder = Recorder(project, tx, healed)
+            reports = [recorder.record(*pair) for pair in zip(done, doubts, strict=True)]
+            # A sparse or stale checkout lacks folders too, so a shared ledger waits to be told.
+            if tidying and not project.shared:
+                scanned = {report.name for report in reports}
+                gone = (
+                    name
+                    for name in tx.stacks.reports()
+                    if removed(project.root, name)
+                    or (name not in scanned and name.rpartition("@")[0] in self._listed)
+                )
+                recorder.forget(list(gone), SCANNER, REMOVED)
+            recorder.prune()
+            return reports
+
+        for assessment, report in zip(done, project.ledger.write(write), strict=True):
+            assessment.report = report
