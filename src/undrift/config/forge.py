@@ -28,9 +28,14 @@ _TOKENS = {
 
 class ForgeSettings(Struct, frozen=True, kw_only=True):
     kind: ForgeKind | None = None
+    """By default told from the remote's host, or the CI job."""
     url: str | None = None
+    """The forge's web address. By default the remote's, or the CI job's."""
     repo: str | None = None
+    """`owner/name`, with any GitLab subgroups. By default the remote's path."""
     token_env: str | None = None
+    """The variable that holds the token. By default `GITHUB_TOKEN` and then `GH_TOKEN`,
+    `GITLAB_TOKEN`, or `GITEA_TOKEN`."""
 
 
 class ForgeAddress(Struct, frozen=True, kw_only=True):

@@ -18,23 +18,34 @@ ChannelKind = Literal["slack", "teams", "pagerduty", "webhook", "issue"]
 
 class NotifySettings(Struct, frozen=True, kw_only=True):
     kind: ChannelKind
+    """The service: see docs/notifications.md#channels for its default variables."""
     name: str | None = None
+    """The channel's name in reports and in the ledger. By default its kind."""
     url_env: str | None = None
+    """The variable with the address to post to. For PagerDuty it replaces the US endpoint."""
     key_env: str | None = None
-    """PagerDuty's routing key, or a webhook's signing secret."""
+    """The variable with PagerDuty's routing key, or a webhook's signing secret."""
     label: str = "drift"
-    """Marks the issues that undrift keeps."""
+    """The label by which undrift finds its own issues."""
     stacks: tuple[str, ...] = ()
+    """Only stacks whose names match these globs."""
     owners: tuple[str, ...] = ()
+    """Only stacks with one of these as their `owner`."""
     categories: tuple[Category, ...] = ()
+    """Only findings of these categories."""
     severity: Severity | None = None
-    """The least that is sent."""
+    """The least that is sent. Without it, PagerDuty gets only open findings that are critical or
+    quarantined (Tier 2, waiting for approval), and other channels get all."""
     failures: bool | None = None
-    """Whether failed and stale stacks are sent. None leaves it to the kind."""
+    """Whether failed and stale stacks are sent: by default they are, except to PagerDuty. Only
+    `stacks` and `owners` route them."""
     stale_after: timedelta = timedelta(days=1)
+    """How long a stack may go without a successful scan."""
     remind_after: timedelta | None = None
+    """How often to repeat what is still open. By default never."""
     fold_above: Annotated[int, Meta(ge=1)] = 10
-    """More new pages or issues than this in one run become one."""
+    """More new pages or issues than this in one run become one, which ends with its last
+    finding."""
 
 
 def identified(tables: Sequence[NotifySettings]) -> dict[str, NotifySettings]:

@@ -19,29 +19,35 @@ class TokenSettings(Struct, frozen=True, kw_only=True):
     """One [[serve.token]] table."""
 
     name: str
+    """Who acted, in the audit trail."""
     role: Role
+    """What the token may do."""
     token_env: str
-    """The environment variable that holds the token."""
+    """The variable that holds the token."""
 
 
 class ServeSettings(Struct, frozen=True, kw_only=True):
     schedule: str | None = None
-    """Cron, for stacks without their own. None: at the start, and then hourly."""
+    """Cron, for stacks without their own. By default at the start, and then hourly."""
     timezone: str = "UTC"
+    """For schedules and quiet hours, such as `"Europe/Berlin"`."""
     jitter: timedelta = timedelta(minutes=5)
     """Each stack starts a fixed part of this after its time, so that they do not start at once."""
     quiet_hours: tuple[str, ...] = ()
-    """Such as "22:00-06:00". Scheduled runs wait until they end."""
+    """Such as `"22:00-06:00"`. Scheduled runs wait until they end; events and people do not."""
     per_account: Annotated[int, Meta(ge=1)] = 2
+    """Jobs at a time in one account, on all machines together. Stacks whose account is not known
+    yet share one allowance."""
     queue_url: str | None = None
     """The SQS queue to which EventBridge sends CloudTrail events."""
     tokens: tuple[TokenSettings, ...] = field(default=(), name="token")
+    """One table for each named token: see docs/server-api.md#access."""
     proxy_header: str | None = None
     """The header in which a proxy names the person whom it has signed in."""
     trusted_proxies: tuple[str, ...] = ()
     """The addresses or networks from which that header is believed."""
     proxy_operators: tuple[str, ...] = ()
-    """Everyone else whom the proxy names is a viewer."""
+    """The people who are operators. Everyone else whom the proxy names is a viewer."""
 
 
 def access_faults(serve: ServeSettings) -> Iterator[tuple[Steps, str, str | None]]:

@@ -28,41 +28,79 @@ class StackSettings(Struct, frozen=True, kw_only=True):
     """One [[stack]] table. None means that it leaves the setting as it was."""
 
     path: str
+    """A folder from the root, or a glob: `*` stays within one name, `**` spans folders. `"."` is
+    the root. It is an error if no stack matches."""
     owner: str | None = None
+    """The team that the stacks belong to, for routing alerts."""
     engine: str | None = None
+    """In place of the top-level `engine`."""
     workspaces: tuple[str, ...] | None = None
+    """The workspaces to scan. `["*"]` is all that the backend lists. For the default, see
+    docs/scanning.md#workspaces."""
     var_files: tuple[str, ...] | None = None
+    """Files of variables, relative to the stack."""
     vars: dict[str, Any] = {}
+    """Values of variables, of any type."""
     backend_config: tuple[str, ...] | None = None
+    """Files relative to the stack, or `KEY=VALUE`."""
     env: dict[str, str] = {}
+    """Environment variables for the engine. Keep secrets out: the engine inherits undrift's own
+    environment."""
     timeout: timedelta | None = None
+    """In place of the top-level `timeout`."""
     heal: Mode | None = None
+    """In place of `mode` in `[heal]`."""
     schedule: str | None = None
+    """In place of `schedule` in `[serve]`."""
 
 
 class Settings(Struct, frozen=True, kw_only=True):
     exclude: tuple[str, ...] = ()
+    """Folders to leave out, in `.gitignore` syntax."""
     engine: str | None = None
+    """`terraform`, `tofu`, another program on `PATH`, or a path from the root. Detected by default:
+    see docs/relay.md#choosing-the-engine."""
     jobs: Annotated[int, Meta(ge=1)] | None = None
+    """Stacks, or a worker's jobs, at a time. By default the number of cores, up to 8."""
     timeout: timedelta = timedelta(minutes=15)
+    """For each stack."""
     reveal: tuple[str, ...] = ()
-    """Globs of masked names to show."""
+    """Globs of masked names to show, unless the plan marks them: see docs/scanning.md#secrets."""
     knowledge: tuple[str, ...] = ()
-    """More knowledge files, relative to the root."""
+    """More knowledge files, as paths from the root: see docs/knowledge.md#adding-your-own."""
     stacks: tuple[StackSettings, ...] = field(default=(), name="stack")
+    """Every table whose `path` matches applies, in order. A later table replaces the keys that it
+    sets, lists included; `vars` and `env` merge by name. `{workspace}` stands for the workspace's
+    name in `var_files`, `vars`, `backend_config` and `env`."""
     ledger: str | None = None
+    """A path from the root, `s3://BUCKET/KEY`, or `postgresql://USER@HOST/DATABASE` without a
+    password. By default a file in `.undrift/`: see docs/ledger.md."""
     branch: str | None = None
-    """The branch that is deployed."""
+    """The tracked branch: the one that is deployed. By default the remote's default branch."""
     keep_scans: timedelta = timedelta(days=30)
+    """How long the ledger keeps the record of each scan."""
     heal: HealSettings = HealSettings()
+    """What is healed without a typed command: see docs/healing.md#unattended-heals."""
     serve: ServeSettings = ServeSettings()
+    """For `undrift serve`: see docs/server.md."""
     forge: ForgeSettings = ForgeSettings()
+    """Where pull requests, issues and comments go: see docs/pull-requests.md."""
     tickets: TicketSettings | None = None
+    """With this table, even an empty one, undrift looks for each finding's ticket: see
+    docs/tickets.md."""
     unmanaged: UnmanagedSettings | None = None
+    """What `undrift unmanaged` lists. With this table, even an empty one, `run` and `serve` take
+    the inventory too: see docs/unmanaged.md."""
     notify: tuple[NotifySettings, ...] = ()
+    """One table for each channel: see docs/notifications.md."""
     rules: tuple[Rule, ...] = field(default=(), name="rule")
+    """A rule matches a change when all its keys do, and `*` is the only wildcard: see
+    docs/healing.md#rules."""
     audits: tuple[AuditSettings, ...] = field(default=(), name="audit")
+    """One table for each audit log that is asked who made a change: see docs/attribution.md."""
     accounts: tuple[AccountSettings, ...] = field(default=(), name="account")
+    """Needed for any AWS account but that of undrift's own credentials, since undrift's own calls
+    do not inherit a provider's `assume_role`: see docs/permissions.md."""
 
 
 _Table = TypeVar("_Table", Settings, StackSettings)

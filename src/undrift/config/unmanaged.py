@@ -14,17 +14,27 @@ _SCOPE = re.compile(r"projects/[a-z0-9][a-z0-9.:-]*|(folders|organizations)/[0-9
 
 class UnmanagedSettings(Struct, frozen=True, kw_only=True):
     regions: tuple[str, ...] = ()
-    """Of AWS. Azure and Google list every location in one search."""
+    """Of AWS. By default each `[[account]]`'s, or else the credentials' own. Azure and Google list
+    every location in one search."""
     types: tuple[str, ...] = ()
-    """Globs."""
+    """Only types that match these globs."""
     source: Literal["api", "config"] = "api"
+    """`"config"` asks AWS Config for the types that it records, in place of their own services."""
     aws: bool | None = None
+    """Whether to list AWS. By default yes, unless only Azure or Google scopes are named."""
     azure_subscriptions: tuple[str, ...] = ()
+    """Ids of subscriptions to list through Resource Graph, which has no rows for subnets or
+    security rules."""
     azure_url: str | None = None
+    """As `url` in `[[audit]]`."""
     azure_token_env: str | None = None
+    """As `token_env` in `[[audit]]`."""
     gcp_scopes: tuple[str, ...] = ()
+    """`projects/ID`, `folders/N` or `organizations/N`, to list through Cloud Asset Inventory."""
     gcp_url: str | None = None
+    """As `url` in `[[audit]]`."""
     gcp_token_env: str | None = None
+    """As `token_env` in `[[audit]]`."""
 
     def lists_aws(self, has_accounts: bool) -> bool:
         if self.aws is not None:

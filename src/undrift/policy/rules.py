@@ -15,11 +15,15 @@ Mode = Literal["alert", "approve", "auto"]
 
 class HealSettings(Struct, frozen=True, kw_only=True):
     mode: Mode = "alert"
+    """What is healed unattended: nothing, what was approved, or Tier 1 as well."""
     wait: timedelta = timedelta(0)
-    """A finding's age before an unattended heal: time to file a ticket."""
+    """The time from a finding's last change to an unattended heal: time to file a ticket."""
     max_per_run: Annotated[int, Meta(ge=1)] = 10
+    """The most heals that one run or one `heal` command applies."""
     approval_lasts: timedelta = timedelta(hours=24)
+    """How long an unused approval holds."""
     rego: tuple[str, ...] = ()
+    """Rego policies that can veto a heal, as paths from the root."""
 
 
 @cache
@@ -49,16 +53,27 @@ def names_stack(pattern: str, stack: str) -> bool:
 
 class Rule(Struct, frozen=True, kw_only=True):
     action: Action
+    """What is done about a change that matches."""
     reason: str = ""
+    """Shown with the decision."""
     stack: str | None = None
+    """A stack's name. Without `@WORKSPACE` it stands for every workspace."""
     address: str | None = None
+    """A resource's address. A block's address stands for all its instances."""
     type: str | None = None
+    """A resource type."""
     attribute: str | None = None
+    """A dotted path, and all below it. Indexes may be left out. It matches no deletion."""
     category: Category | None = None
+    """The change's category."""
     severity: Severity | None = None
+    """The change's severity: this one exactly."""
     tags: dict[str, str] = {}
+    """Tags that the resource must all have, with globs as values."""
     actor: str | None = None
+    """Who made the change, by name or principal. An actor of low confidence matches no rule."""
     via: Via | None = None
+    """How the actor made it."""
 
     def matches(self, finding: Finding, change: Change | None) -> bool:
         """`change` is None for a finding that has none, such as a deletion."""
