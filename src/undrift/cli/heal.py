@@ -81,13 +81,16 @@ def guard(
         list[str] | None, Option(metavar="SEL", help="Let the plan revert this. Repeatable.")
     ] = None,
     engine: options.Engine = None,
-    format: Annotated[str, Option("--format", "-f", metavar="text|json|markdown")] = "text",
+    format: Annotated[
+        str, Option("--format", "-f", metavar="text|json|markdown", help="The output's format.")
+    ] = "text",
     verbose: Annotated[bool, Option("--verbose", "-v", help="Spell out the code's edits.")] = False,
     comment: Annotated[
         bool, Option("--comment", help="Keep one comment on the pull request up to date.")
     ] = False,
     pull: Annotated[
-        int | None, Option(min=1, metavar="N", help="Its number. [default: the CI job's]")
+        int | None,
+        Option(min=1, metavar="N", help="The pull request's number. [default: the CI job's]"),
     ] = None,
 ) -> None:
     """Fail a pull request whose plan would silently revert a change made outside."""

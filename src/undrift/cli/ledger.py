@@ -10,7 +10,9 @@ from undrift.cli.output import Brief
 from undrift.cli.scan import Presenter
 
 Until = Annotated[str, Option(metavar="WHEN", help="4h, 3d, or a date and time.")]
-StackName = Annotated[str | None, Argument(metavar="[STACK]", help="[default: every stack]")]
+StackName = Annotated[
+    str | None, Argument(metavar="[STACK]", help="A stack's name. [default: every stack]")
+]
 
 
 def show(
@@ -94,7 +96,7 @@ def thaw(
 
 
 def forget(
-    stack: Annotated[str, Argument(metavar="STACK")],
+    stack: Annotated[str, Argument(metavar="STACK", help="A stack's name.")],
     reason: options.Reason,
     format: options.BriefFormat = "text",
 ) -> None:

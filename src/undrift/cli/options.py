@@ -35,7 +35,7 @@ Plain = Annotated[bool, Option("--plain", help="Plan without the relay: slower, 
 Verbose = Annotated[
     bool, Option("--verbose", "-v", help="Also list what was dropped or skipped, and why.")
 ]
-_SEL = "A finding's id, an address, STACK:ADDRESS or a stack."
+_SEL = "A finding's id or its start, an address, STACK:ADDRESS or a stack."
 Selector = Annotated[str, Argument(metavar="SEL", help=_SEL)]
 Selectors = Annotated[list[str] | None, Argument(metavar="[SEL]...", help=_SEL)]
 BriefFormat = Annotated[
