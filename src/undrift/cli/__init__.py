@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from undrift.cli import doctor, edit, heal, init, ledger, run, scan, serve, unmanaged, worker
-from undrift.cli.output import Finished, complain
+from undrift.cli.output import Finished, complain, tell, write_out
 from undrift.version import __version__
 
 app = typer.Typer(
@@ -36,7 +36,7 @@ for command in (
 
 def _version(asked: bool) -> None:
     if asked:
-        print(f"undrift {__version__}")
+        write_out(f"undrift {__version__}\n")
         raise typer.Exit
 
 
@@ -61,7 +61,7 @@ def _run() -> int:
         return finished.status
     except SystemExit as stop:
         if stop.code == 130:
-            print("Interrupted.", file=sys.stderr)
+            tell("Interrupted.")
         # A usage error's usual status of 2 would read as drift.
         return 1 if stop.code else 0
     except Exception as error:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, TextIO, TypeVar
 
@@ -48,17 +49,56 @@ def check_writable(file: Path | None) -> None:
         )
 
 
+def save(file: Path, text: str) -> None:
+    try:
+        file.write_text(text, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        with suppress(OSError):
+            os.truncate(file, 0)  # The start of a report may list only its clean stacks.
+        raise _unwritten(str(file), error) from None
+
+
+def tell(*words: str) -> None:
+    """On standard error. A log that cannot be written does not stop the work."""
+    try:
+        print(*words, file=sys.stderr, flush=True)
+    except OSError:
+        _abandon(sys.stderr)
+
+
 def finish(text: str, status: int, file: Path | None = None) -> NoReturn:
     if file:
-        file.write_text(text, encoding="utf-8")
+        save(file, text)
     else:
-        try:
-            sys.stdout.write(text)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            # The reader left early, as `head` does. The status still tells what was found.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        write_out(text)
     raise Finished(status)
+
+
+def write_out(text: str) -> None:
+    try:
+        # Unbuffered, Python overlooks a short write; the second one then fails.
+        sys.stdout.writelines(filter(None, (text[:-1], text[-1:])))
+        sys.stdout.flush()
+    except OSError as error:
+        _abandon(sys.stdout)
+        # A reader may leave early, as `head` does. The status still tells what was found.
+        if not isinstance(error, BrokenPipeError):
+            raise _unwritten("standard output", error) from None
+
+
+def _abandon(stream: TextIO) -> None:
+    """Or Python would try again on its way out, and exit with 120."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _unwritten(where: str, error: OSError) -> Exception:
+    from undrift.model.errors import UndriftError
+
+    return UndriftError(
+        f"cannot be written: {error.strerror}",
+        where=where,
+        next_step="Free some space, or write elsewhere. What the ledger holds is not lost.",
+    )
 
 
 def complain(error: Exception) -> None:
@@ -77,7 +117,7 @@ def complain(error: Exception) -> None:
             what=f"undrift failed unexpectedly ({type(error).__name__})",
             next_step="Run it again with UNDRIFT_DEBUG=1, and report the traceback.",
         )
-    print("error:", "\n  ".join(problem_lines(problem)), file=sys.stderr)
+    tell("error:", "\n  ".join(problem_lines(problem)))
 
 
 class Brief:

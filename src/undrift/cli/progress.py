@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from undrift.cli.output import tell
 from undrift.model.progress import Progress
 from undrift.model.text import printable
 
@@ -29,7 +30,7 @@ def progress() -> Iterator[Callable[[Progress], None]]:
         def log(event: Progress) -> None:
             tally.add(event)
             if event.stage in ("planned", "failed"):
-                print(tally.fraction, event.stage, printable(event.stack), file=sys.stderr)
+                tell(tally.fraction, event.stage, printable(event.stack))
 
         yield log
         return

@@ -7,7 +7,7 @@ from typer import Option
 
 import undrift
 from undrift.cli import options
-from undrift.cli.output import check_writable
+from undrift.cli.output import check_writable, save
 from undrift.cli.scan import Presenter
 
 
@@ -44,5 +44,5 @@ def run(
             progress=show,
         )
     if artifact:
-        artifact.write_text(undrift.render(report, "json"), encoding="utf-8")
+        save(artifact, undrift.render(report, "json"))
     presenter.finish(report)

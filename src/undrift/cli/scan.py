@@ -9,7 +9,7 @@ from typer import Option
 
 import undrift
 from undrift.cli import options
-from undrift.cli.output import check_writable, choice, coloured, finish
+from undrift.cli.output import check_writable, choice, coloured, finish, tell
 from undrift.reports import FORMATS
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Presenter:
         from undrift.services.forges.text import cut
 
         for line in annotations(report):
-            print(line, file=sys.stderr)
+            tell(line)
         if not (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
             return
         markdown = undrift.render(report, "markdown", verbose=self._verbose)
@@ -45,7 +45,7 @@ class Presenter:
                 if len(text := f"\n{cut(markdown, room - 2)}\n".encode()) <= room:
                     file.write(text)
         except OSError as error:
-            print(f"warning: the step summary was not written: {error.strerror}", file=sys.stderr)
+            tell(f"warning: the step summary was not written: {error.strerror}")
 
     def finish(self, report: "Report") -> NoReturn:
         from undrift.reports.layout import headline
@@ -54,7 +54,7 @@ class Presenter:
         text = undrift.render(report, self._format, verbose=self._verbose, colour=colour)
         self.publish(report)
         if self._output:
-            print(headline(report), file=sys.stderr)
+            tell(headline(report))
         finish(text, report.exit_status(self._fail_on), self._output)
 
 

@@ -1,5 +1,6 @@
 """The key behind the digests that stand in for secrets."""
 
+import errno
 import hashlib
 import hmac
 import os
@@ -13,6 +14,7 @@ from platformdirs import user_state_path
 from undrift.model.errors import UndriftError
 
 _SHORTEST = 16
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def private_folder(root: Path | None) -> Path:
@@ -24,14 +26,43 @@ def private_folder(root: Path | None) -> Path:
     for folder in choices:
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not (folder / ".gitignore").exists():
-                (folder / ".gitignore").write_text("*\n")
-        except OSError:
+            ignore = folder / ".gitignore"
+            if not (ignore.exists() and ignore.stat().st_size):  # A full disk leaves it empty.
+                ignore.write_text("*\n")
+        except OSError as error:
+            # Another folder would hold another ledger, which knows nothing of the open findings.
+            if error.errno in _NO_ROOM:
+                raise _unwritable(folder, error) from None
             continue
         if os.access(folder, os.W_OK):
             return folder
     raise UndriftError(
         "cannot be written", where=str(choices[0]), next_step="Make it writable for this user."
+    )
+
+
+def create_whole(file: Path, content: bytes) -> None:
+    """A private file that is never seen half written. Of two first runs, the first one's stays."""
+    descriptor, draft = tempfile.mkstemp(dir=file.parent)
+    try:
+        with open(descriptor, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(descriptor)
+        try:
+            os.link(draft, file)
+        except OSError:
+            if not file.exists():  # This file system has no hard links.
+                os.rename(draft, file)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def _unwritable(place: Path, error: OSError) -> UndriftError:
+    return UndriftError(
+        f"cannot be written: {error.strerror}",
+        where=str(place),
+        next_step="Check the disk, and free some space on it.",
     )
 
 
@@ -45,7 +76,7 @@ class Key:
         if len(given) < _SHORTEST:
             raise UndriftError(
                 f"the digest key is shorter than {_SHORTEST} characters",
-                where="UNDRIFT_KEY" if "UNDRIFT_KEY" in os.environ else ".undrift/key",
+                where="UNDRIFT_KEY",
                 next_step="Make one with: openssl rand -hex 32",
             )
         return given.encode()
@@ -53,16 +84,18 @@ class Key:
     def _stored(self) -> str:
         file = private_folder(self._root) / "key"
         if not file.exists():
-            # Linked into place whole, so that two first runs agree on one key.
-            with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft:
-                draft.write(secrets.token_hex(32))
-                draft.flush()
-                try:
-                    os.link(draft.name, file)
-                except OSError:
-                    if not file.exists():
-                        file.write_text(Path(draft.name).read_text())
-        return file.read_text().strip()
+            try:
+                create_whole(file, secrets.token_hex(32).encode())
+            except OSError as error:
+                raise _unwritable(file, error) from None
+        stored = file.read_text(encoding="utf-8", errors="replace").strip()
+        if len(stored) < _SHORTEST:
+            raise UndriftError(
+                "the digest key is damaged",
+                where=str(file),
+                next_step="Restore it from a backup, or move its folder away to start afresh.",
+            )
+        return stored
 
     def digest(self, text: str) -> str:
         return hmac.digest(self._bytes, text.encode(errors="replace"), "sha256").hex()[:32]

@@ -1,15 +1,13 @@
 """Opens a ledger: checks its format and its key, and runs transactions."""
 
-import sqlite3
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
-import msgspec
 from sqlalchemy import Connection, inspect
-from sqlalchemy.exc import DBAPIError
 
 from undrift.ledger.backends import T, open_backend
+from undrift.ledger.faults import damaged, explained
 from undrift.ledger.tables import REVISION, VERSION_TABLE
 from undrift.ledger.transaction import Transaction
 from undrift.model.errors import UndriftError
@@ -55,7 +53,9 @@ class Ledger:
     def _outdated(self, sql: Connection) -> bool:
         if not inspect(sql).has_table(VERSION_TABLE):
             return True
-        found = str(sql.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar())
+        found = sql.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+        if not isinstance(found, str):
+            raise damaged(self.name, "it does not say which format it has")
         if not found.isdigit() or int(found) > int(REVISION):
             raise UndriftError(
                 f"this ledger has format {found}, from a newer release; this one reads {REVISION}",
@@ -78,20 +78,5 @@ class Ledger:
             transaction.set_meta("key", self._fingerprint)
 
     def _run(self, work: Callable[[Connection], T], *, write: bool) -> T:
-        try:
+        with explained(self.name):
             return self._backend.run(work, write=write)
-        except (DBAPIError, sqlite3.Error, msgspec.DecodeError) as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise UndriftError(
-                f"the ledger cannot be used: {cause}", where=self.name, next_step=_advice(cause)
-            ) from None
-
-
-def _advice(cause: str) -> str:
-    if "lock" in cause:
-        return "Another process is holding it. Run this again when that has ended."
-    if "full" in cause or "I/O" in cause:
-        return "Free some disk space. Nothing was half written."
-    if "malformed" in cause or "not a database" in cause:
-        return "Restore it from a backup, or move it away to start a new one."
-    return "Check UNDRIFT_LEDGER, and that this user may read and write there."

@@ -11,6 +11,8 @@ from typing import Any
 from sqlalchemy import Connection, StaticPool, create_engine
 
 from undrift.ledger.backends import T
+from undrift.ledger.faults import LedgerError
+from undrift.ledger.sqlite import check_pages, check_size, empty_database
 from undrift.model.errors import UndriftError
 from undrift.model.extras import optional
 
@@ -30,6 +32,7 @@ class S3:
         self._errors = optional("botocore.exceptions", "aws", "a ledger in S3")
         self._data, self._tag = b"", ""
         self._writes: list[str] = []
+        self._checked = False
         self._lock = threading.Lock()
         self._memory = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         self._engine = create_engine(
@@ -41,7 +44,7 @@ class S3:
             try:
                 return self._replay(work, write)
             except (self._errors.ClientError, self._errors.BotoCoreError) as error:
-                raise UndriftError(
+                raise LedgerError(
                     f"the ledger cannot be reached: {error}",
                     where=self.name,
                     next_step="It needs s3:GetObject, s3:PutObject and s3:ListBucket, "
@@ -54,10 +57,13 @@ class S3:
     def _replay(self, work: Callable[[Connection], T], write: bool) -> T:
         self._load()
         for attempt in range(_ATTEMPTS):
-            self._memory.deserialize(self._data or _empty())
+            self._memory.deserialize(self._data or empty_database())
             before = self._memory.total_changes
             with self._engine.begin() as connection:
                 connection.exec_driver_sql("BEGIN")
+                if not self._checked:
+                    check_pages(self.name, connection)
+                    self._checked = True
                 result = work(connection)
             name = uuid.uuid4().hex[:12]
             if not write or self._memory.total_changes == before or self._save(name):
@@ -67,7 +73,7 @@ class S3:
             # A PUT whose answer was lost is sent again by boto3, and then conflicts with itself.
             if name in self._writes:
                 return result
-        raise UndriftError(
+        raise LedgerError(
             "too many others are writing to the ledger",
             where=self.name,
             next_step="Run fewer shards at once, or keep the ledger in PostgreSQL.",
@@ -83,7 +89,9 @@ class S3:
             elif _code(error) not in ("304", "NotModified"):
                 raise
             return
-        self._data, self._tag = found["Body"].read(), found["ETag"]
+        data = found["Body"].read()
+        check_size(self.name, len(data))
+        self._data, self._tag = data, found["ETag"]
         self._writes = found["Metadata"].get("writes", "").split()
 
     def _save(self, name: str) -> bool:
@@ -103,12 +111,3 @@ class S3:
 
 def _code(error: Any) -> str:
     return str(error.response["Error"]["Code"])
-
-
-def _empty() -> bytes:
-    database = sqlite3.connect(":memory:")
-    try:
-        database.execute("PRAGMA user_version = 0")
-        return database.serialize()
-    finally:
-        database.close()

@@ -1,5 +1,8 @@
 """Optional libraries."""
 
+import re
+import shlex
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +14,21 @@ def optional(module: str, extra: str, purpose: str) -> Any:
         return import_module(module)
     except ImportError:
         raise UndriftError(
-            f"{purpose} needs the [{extra}] extra",
-            next_step=f'In undrift\'s checkout, run: pip install ".[{extra}]"',
+            f"{purpose} needs the [{extra}] extra", next_step=_how_to_install(extra)
         ) from None
+
+
+def _how_to_install(extra: str) -> str:
+    """Names the libraries: a package called undrift on an index would be a stranger's."""
+    from importlib.metadata import distributions
+
+    for installed in distributions(name="undrift"):
+        marked = (
+            re.fullmatch(rf"(.+?) *; extra == .{extra}.", r) for r in installed.requires or ()
+        )
+        if wanted := [found[1] for found in marked if found]:
+            command = [sys.executable, "-m", "pip", "install"]
+            if (installed.read_text("INSTALLER") or "").strip() == "uv":  # Its venvs have no pip.
+                command = ["uv", "pip", "install", "--python", sys.executable]
+            return f"Run: {shlex.join([*command, *wanted])}"
+    return f'In undrift\'s checkout, run: pip install ".[{extra}]"'

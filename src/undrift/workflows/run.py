@@ -8,6 +8,7 @@ from msgspec import structs
 from undrift.config.shards import shard_of
 from undrift.engine import Engines
 from undrift.ledger import Transaction
+from undrift.ledger.faults import LedgerError
 from undrift.model.edits import Edit, EditReport
 from undrift.model.errors import Problem, UndriftError
 from undrift.model.healing import Heal
@@ -78,7 +79,10 @@ async def respond(
 
         # Only these stacks: another shard may be about to heal what it has just recorded.
         names = [stack.name for stack in stacks]
-        deliveries = await asyncio.to_thread(notify, project, dry_run=dry_run, stacks=names)
+        try:
+            deliveries = await asyncio.to_thread(notify, project, dry_run=dry_run, stacks=names)
+        except LedgerError as error:  # The report is then the only word of what was found.
+            problems.append(error.problem)
     return RunReport(
         stacks=tuple(stacks),
         dry_run=dry_run,

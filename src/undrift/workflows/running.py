@@ -20,7 +20,18 @@ def stacks_at_once(project: Project, jobs: int | None = None) -> int:
     return jobs or min(os.cpu_count() or 2, 8)
 
 
+def require_posix() -> None:
+    """Engines are kept in process groups, and work in a tree of symbolic links."""
+    if not hasattr(os, "killpg"):
+        raise UndriftError(
+            "undrift cannot run engines on native Windows",
+            next_step="Use WSL, or a Linux container. "
+            "`undrift scan --plan PLAN.json` needs no engine.",
+        )
+
+
 def open_engines(project: Project, *, plain: bool = False, jobs: int | None = None) -> Engines:
+    require_posix()
     return Engines(relay=not plain, jobs=stacks_at_once(project, jobs))
 
 

@@ -199,5 +199,20 @@ class Survey:
             recorder.prune()
             return reports
 
-        for assessment, report in zip(done, project.ledger.write(write), strict=True):
+        try:
+            recorded = project.ledger.write(write)
+        except UndriftError as error:
+            if not done:
+                raise
+            # The findings are still shown. Without `learnt`, nothing acts on them.
+            note = "This scan could not be recorded, and takes no account of acknowledgements."
+            for item in done:
+                problem = error.problem
+                notes = (*item.report.notes, *(item.report.error or "").splitlines(), note)
+                item.report = structs.replace(
+                    item.report, status="failed", error=str(problem), problem=problem, notes=notes
+                )
+                item.learnt, item.unexplained = None, False
+            return
+        for assessment, report in zip(done, recorded, strict=True):
             assessment.report = report

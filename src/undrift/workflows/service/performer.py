@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from typing import Self
@@ -11,7 +11,8 @@ from typing import Self
 from undrift.engine import Engines
 from undrift.ledger import Transaction
 from undrift.ledger.controls import Lease
-from undrift.model.errors import UndriftError
+from undrift.ledger.faults import LedgerError
+from undrift.model.errors import Problem, UndriftError
 from undrift.model.jobs import Job
 from undrift.model.locks import STUCK_AFTER
 from undrift.model.records import Wish, now
@@ -57,6 +58,13 @@ def _tell(project: Project, stack: str) -> None:
         notify(project, stacks=[stack])
 
 
+def _retry_if_unrecorded(project: Project, problems: Iterable[Problem | None]) -> None:
+    """A report carries a fault of the ledger to its reader. A job has none, so it is done again."""
+    for problem in problems:
+        if problem and problem.where == project.ledger.name:
+            raise LedgerError(problem.what, where=problem.where)
+
+
 class Performer:
     """Keeps one set of engines, so that providers stay warm from job to job."""
 
@@ -83,6 +91,8 @@ class Performer:
             unforeseen = UndriftError(f"undrift failed unexpectedly ({type(raised).__name__})")
             error = raised if isinstance(raised, UndriftError) else unforeseen
             log.error("%s %s: %s", job.kind, printable(job.stack), printable(error.problem.what))
+            if job.kind == "scan" and isinstance(error, LedgerError):
+                raise  # No fault of the stack's: the job stays, and is tried again.
             await asyncio.to_thread(self._failed, job, error)
 
     async def _scan(self, job: Job) -> None:
@@ -96,12 +106,14 @@ class Performer:
                 targets = () if await asyncio.to_thread(self._is_failing, job) else job.targets
                 survey = Survey(place, self.engines)
                 assessed = await survey.run(stacks, targets=targets, investigating=False)
+                _retry_if_unrecorded(place, (item.report.problem for item in assessed))
                 if (
                     all(item.report.status != "busy" for item in assessed)
                     or time.monotonic() > deadline
                 ):
                     await asyncio.to_thread(self._investigate, place, job, assessed)
                     report = await respond(place, self.engines, assessed)
+                    _retry_if_unrecorded(place, report.problems)
                     break
             # An apply in progress is not drift: wait for it to end.
             await asyncio.sleep(pause)

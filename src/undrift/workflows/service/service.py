@@ -20,6 +20,7 @@ from undrift.workflows.adopt import edit
 from undrift.workflows.heal import heal_selected
 from undrift.workflows.healing.healer import Request
 from undrift.workflows.project import Project
+from undrift.workflows.running import require_posix
 from undrift.workflows.scanning.remember import removed
 from undrift.workflows.service.dispatch import Dispatcher, Local, outstanding
 from undrift.workflows.service.events import Index, record_in
@@ -45,6 +46,7 @@ class Service:
         self._exit = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
+        require_posix()
         ledger = await asyncio.to_thread(lambda: self.project.ledger)
         async with AsyncExitStack() as stack:
             dispatcher: Dispatcher

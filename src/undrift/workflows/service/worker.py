@@ -8,7 +8,7 @@ from contextlib import suppress
 from undrift.model.errors import UndriftError
 from undrift.model.text import printable
 from undrift.workflows.project import Project
-from undrift.workflows.running import stacks_at_once
+from undrift.workflows.running import require_posix, stacks_at_once
 from undrift.workflows.service.dispatch import BURST, carry_out
 from undrift.workflows.service.performer import Performer
 from undrift.workflows.service.workers import (
@@ -28,6 +28,7 @@ _POLL = 0.5
 
 
 async def work(project: Project, jobs: int | None = None) -> None:
+    require_posix()
     queue, at_once = JobQueue(project), stacks_at_once(project, jobs)
     await asyncio.to_thread(lambda: project.ledger)
     async with queue, Performer(project, jobs) as performer:
