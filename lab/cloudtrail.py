@@ -240,7 +240,7 @@ class Recorder:
             refused, self.throttle = self.throttle > 0, max(0, self.throttle - 1)
         time.sleep(self.delay)
         if refused:
-            content = _throttled(service, headers)
+            content = throttled(service, headers)
             return 400, [("Content-Length", str(len(content)))], content
         with closing(HTTPConnection(self._upstream)) as connection:
             connection.request(method, target, body, headers)
@@ -266,7 +266,7 @@ class Recorder:
         return answer.status, answer.getheaders(), content
 
 
-def _throttled(service: str, headers: dict[str, str]) -> bytes:
+def throttled(service: str, headers: dict[str, str]) -> bytes:
     if "json" in headers.get("content-type", ""):
         return b'{"__type": "ThrottlingException", "message": "Rate exceeded"}'
     error = "<Error><Code>{}</Code><Message>Rate exceeded</Message></Error>"

@@ -101,4 +101,4 @@ def test_version_and_completion(cli):
 def test_help_loads_nothing_heavy():
     script = "import sys, undrift.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"rich", "grpclib", "msgspec", "asyncio", "sqlalchemy", "httpx"} & set(loaded)
+    assert not {"rich", "hpack", "msgspec", "asyncio", "sqlalchemy", "httpx"} & set(loaded)

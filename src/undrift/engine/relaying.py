@@ -6,14 +6,11 @@ import re
 import socket
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from undrift.engine.host import Host
 from undrift.engine.store import Package
 from undrift.relay.provider import Launch, Provider, RelayError
-
-if TYPE_CHECKING:
-    from undrift.relay.server import Relay
+from undrift.relay.server import Relay
 
 # A smaller program has a small schema, and is not worth starting just to find that out.
 _LARGE_BINARY = 64 * 1024 * 1024
@@ -45,6 +42,10 @@ class Relays:
     def trouble(self) -> str | None:
         return next((relay.trouble for relay in self._relays.values() if relay.trouble), None)
 
+    @property
+    def least_share(self) -> float:
+        return min((relay.least_share for relay in self._relays.values()), default=1)
+
     async def add(self, package: Package, folder: Path, env: Mapping[str, str], code: str) -> None:
         """Relay this provider if that pays. Raises RelayError if it would, but cannot be done."""
         pool, store = self._host.pool, self._host.store
@@ -62,9 +63,6 @@ class Relays:
         if not schemas.worthwhile:
             await pool.release(self._leases.pop(), reusable=False)
             return
-
-        from undrift.relay.server import Relay
-
         relay = self._relays[package.address] = Relay(pool, first, schemas)
         relay.offer(code)
         try:

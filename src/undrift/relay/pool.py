@@ -5,7 +5,9 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from undrift.relay.budget import Budget, Rates, account_in
 from undrift.relay.provider import Launch, Launcher, Provider, RelayError
+from undrift.relay.rpc import UNIMPLEMENTED, Refusal
 from undrift.relay.schema import Schemas
 
 # Credentials that a provider resolved at its start must outlast the next plan.
@@ -13,10 +15,12 @@ _REUSE_SECONDS = 300
 
 
 class Pool:
-    def __init__(self, launcher: Launcher, sockets: Path, *, idle: int) -> None:
+    def __init__(self, launcher: Launcher, sockets: Path, *, idle: int, rates: Rates) -> None:
         self._launcher = launcher
         self._sockets = sockets
         self._idle = idle
+        self._rates = rates
+        self._budgets: dict[str, Budget] = {}
         self._users: Counter[Provider] = Counter()
         self._schemas: dict[Path, Schemas] = {}
         self._fetching = asyncio.Lock()
@@ -36,9 +40,21 @@ class Pool:
     async def release(self, provider: Provider, *, reusable: bool) -> None:
         provider.broken |= not reusable
         self._users[provider] -= 1
+        await self.shed(keep=self._idle)
+
+    async def shed(self, *, keep: int) -> None:
+        """Stop the idle processes, but for the last few used."""
         idle = [each for each, users in self._users.items() if not users]
-        kept = [each for each in idle if not each.broken][-self._idle :]
+        kept = [each for each in idle if not each.broken][-keep:]
         await self._stop([each for each in idle if each not in kept])
+
+    def budget(self, provider: Provider, request: bytes) -> Budget:
+        """The budget that this read counts against."""
+        provider.account = provider.account or account_in(request)
+        account = provider.account or provider.launch.binary.name
+        if account not in self._budgets:
+            self._budgets[account] = Budget(self._rates.of(account))
+        return self._budgets[account]
 
     def saved_schemas(self, folder: Path) -> Schemas | None:
         if folder not in self._schemas and (schemas := Schemas.load(folder)):
@@ -70,14 +86,11 @@ class Pool:
 
 
 async def _fetch(provider: Provider, folder: Path) -> Schemas:
-    from grpclib.const import Status
-    from grpclib.exceptions import GRPCError
-
     async def ask(name: str) -> bytes | None:
         try:
             return await provider.call(name, b"")
-        except GRPCError as error:
-            if error.status is Status.UNIMPLEMENTED:
+        except Refusal as error:
+            if error.status == UNIMPLEMENTED:
                 return None
             raise RelayError(f"{provider.launch.binary.name} refused {name}") from error
 

@@ -6,10 +6,9 @@ from asyncio.subprocess import DEVNULL, Process
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from grpclib.client import Channel
+from undrift.relay.rpc import Client
 
 _HANDSHAKE = {
     "TF_PLUGIN_MAGIC_COOKIE": "d602bf8f470bc67ca7faa0386276bbdd4330efaf76d1a219cb4d6991ca9872b2",
@@ -49,6 +48,8 @@ class Provider:
         self.launch = launch
         self.configuration: bytes | None = None
         """The Configure request that this process is reserved for."""
+        self.account: str | None = None
+        """Where that configuration leads, once a resource has shown it."""
         self.born = time.monotonic()
         self.broken = False
         self._launcher = launcher
@@ -65,16 +66,10 @@ class Provider:
         return (await asyncio.shield(self._ready))[0]
 
     async def call(self, name: str, request: bytes) -> bytes:
-        from grpclib.const import Cardinality
-        from grpclib.exceptions import StreamTerminatedError
-
-        protocol, channel = await asyncio.shield(self._ready)
-        method = f"/tfplugin{protocol}.Provider/{name}"
+        protocol, client = await asyncio.shield(self._ready)
         try:
-            async with channel.request(method, Cardinality.UNARY_UNARY, bytes, bytes) as stream:
-                await stream.send_message(request, end=True)
-                return await stream.recv_message() or b""
-        except (OSError, StreamTerminatedError) as error:
+            return await client.call(f"/tfplugin{protocol}.Provider/{name}", request)
+        except ConnectionError as error:
             self.broken = True
             raise RelayError(f"{self.launch.binary.name} stopped during {name}") from error
 
@@ -94,7 +89,7 @@ class Provider:
         if self._process:
             await self._launcher.kill(self._process)
 
-    async def _start(self, sockets: Path) -> tuple[int, "Channel"]:
+    async def _start(self, sockets: Path) -> tuple[int, Client]:
         binary = self.launch.binary
         env = _GO_TUNING | dict(self.launch.env) | _HANDSHAKE
         env["PLUGIN_UNIX_SOCKET_DIR"] = str(sockets)
@@ -106,17 +101,11 @@ class Provider:
             assert self._process.stdout
             line = await self._process.stdout.readline()
             _, protocol, network, address, *_ = line.decode().split("|")
+            if network != "unix":
+                raise RelayError(f"{binary.name} does not listen on a Unix socket")
+            return int(protocol), await Client.connect(address)
         except (OSError, ValueError) as error:
             self.broken = True
             raise RelayError(f"{binary.name} did not start") from error
         finally:
             self._spawned.set()
-        if network != "unix":
-            raise RelayError(f"{binary.name} does not listen on a Unix socket")
-
-        # Imported late, so that loading grpclib does not hold up the first provider's start.
-        from grpclib.client import Channel
-
-        from undrift.relay.codec import Raw
-
-        return int(protocol), Channel(path=address, codec=Raw())

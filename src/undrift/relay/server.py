@@ -3,17 +3,13 @@
 import os
 import re
 from collections.abc import Set
-from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
-from grpclib.const import Cardinality, Handler, Status
-from grpclib.exceptions import GRPCError
-from grpclib.server import Server, Stream
-
-from undrift.relay.codec import Raw
+from undrift.relay import wire
 from undrift.relay.pool import Pool
 from undrift.relay.provider import Provider, RelayError
+from undrift.relay.rpc import UNAVAILABLE, UNIMPLEMENTED, Refusal, Server
 from undrift.relay.schema import Schemas
 
 # Protocols 5 and 6 name some calls differently; both names are listed.
@@ -31,7 +27,8 @@ _VALIDATE = {
     "ValidateEphemeralResourceConfig",
     "ValidateActionConfig",
 }
-_READ = {
+_ASK_THE_CLOUD = {"ReadResource", "ReadDataSource"}
+_READ = _ASK_THE_CLOUD | {
     "GetMetadata",
     "GetFunctions",
     "CallFunction",
@@ -40,14 +37,13 @@ _READ = {
     "MoveResourceState",
     "ImportResourceState",
     "GenerateResourceConfig",
-    "ReadResource",
-    "ReadDataSource",
     "PlanResourceChange",
     "PlanAction",
     "OpenEphemeralResource",
     "RenewEphemeralResource",
     "CloseEphemeralResource",
 }
+_TYPE_NAME = 1
 
 
 class Relay:
@@ -59,13 +55,15 @@ class Relay:
         self.types: set[str] = set()
         self.trouble: str | None = None
         """What went wrong on the relay's side, if anything did."""
+        self.least_share = 1.0
+        """The furthest that throttling cut a budget."""
         self._pool = pool
         self._first = first
         self._schemas = schemas
         self._by_connection: dict[object, Provider] = {}
         self._leases: list[Provider] = []
         self._validated: dict[tuple[Provider, str, bytes], bytes] = {}
-        self._server: Server | None = None
+        self._server = Server(self._serve)
 
     def offer(self, text: str) -> bool:
         """Serve the schema of every type that the text names. True if any is new."""
@@ -75,8 +73,7 @@ class Relay:
 
     async def listen(self, socket: Path) -> dict[str, object]:
         """Start serving, and return this provider's entry for TF_REATTACH_PROVIDERS."""
-        self._server = Server([self], codec=Raw())
-        await self._server.start(path=str(socket))
+        await self._server.listen(socket)
         return {
             "Protocol": "grpc",
             "ProtocolVersion": self._schemas.protocol,
@@ -86,36 +83,27 @@ class Relay:
         }
 
     async def close(self, *, reusable: bool) -> None:
-        if self._server:
-            self._server.close()
+        self._server.close()
         while self._leases:
             await self._pool.release(self._leases.pop(), reusable=reusable)
 
-    def __mapping__(self) -> dict[str, Handler]:
-        service = f"/tfplugin{self._schemas.protocol}.Provider/"
-        return {
-            service + name: Handler(
-                partial(self._serve, name), Cardinality.UNARY_UNARY, bytes, bytes
-            )
-            for name in self.CALLS
-        }
-
-    async def _serve(self, name: str, stream: Stream[bytes, bytes]) -> None:
-        request = await stream.recv_message() or b""
+    async def _serve(self, path: str, request: bytes, connection: object) -> bytes:
+        """The engine opens one connection for each instance of a provider."""
+        service, _, name = path.rpartition("/")
+        if name not in self.CALLS or service != f"/tfplugin{self._schemas.protocol}.Provider":
+            raise Refusal(UNIMPLEMENTED, f"undrift does not relay {name}")
         try:
-            # The engine opens one connection for each instance of a provider.
-            reply = await self._answer(name, request, connection=stream.peer._transport)
+            return await self._answer(name, request, connection)
         except (RelayError, OSError) as error:
             self.trouble = str(error)
-            raise GRPCError(Status.UNAVAILABLE, self.trouble) from error
-        await stream.send_message(reply)
+            raise Refusal(UNAVAILABLE, self.trouble) from error
 
     async def _answer(self, name: str, request: bytes, connection: object) -> bytes:
         if name in _SCHEMA:
             return self._schemas.schema(self.types)
         if name == _IDENTITIES:
             if (identities := self._schemas.identities(self.types)) is None:
-                raise GRPCError(Status.UNIMPLEMENTED)
+                raise Refusal(UNIMPLEMENTED)
             return identities
         if name in _STOP:
             return b""  # another stack may be using the process
@@ -125,6 +113,11 @@ class Relay:
             self._by_connection[connection] = provider
             return await provider.configure(name, request)
         provider = self._by_connection.get(connection, self._first)
+        if name in _ASK_THE_CLOUD:
+            budget = self._pool.budget(provider, request)
+            async with budget.read(kind=wire.value(request, _TYPE_NAME)):
+                self.least_share = min(self.least_share, budget.share)
+                return await provider.call(name, request)
         if name not in _VALIDATE:
             return await provider.call(name, request)
         # The engine validates a block again as it plans it, often with the same bytes.

@@ -1,0 +1,103 @@
+"""How fast each account is read, by all stacks together, so that deployments keep their share."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+AT_ONCE = 40
+
+# Providers retry a throttled call in silence, after a pause of a second or so. That pause is the
+# one sign of throttling that all of them give.
+_PAUSE_SECONDS, _SPREAD = 0.8, 2
+_SMALLEST_SHARE = 1 / AT_ONCE
+_DOUBLING_SECONDS = 15
+_BURST_SECONDS = 0.25
+# A read that hangs asks nothing of the cloud, and must not hold up the account's other stacks.
+_HUNG_SECONDS = 10
+
+# In a resource's state, as MessagePack: an AWS arn, an Azure id or a Google project.
+_ACCOUNT = re.compile(
+    rb"\xa3arn.{1,3}?arn:[\w-]+:[\w-]+:[\w-]*:(\d{12}):"
+    rb"|\xa2id.{1,3}?/subscriptions/([\w-]+)"
+    rb"|\xa7project[\xa1-\xbf]([\w-]+)",
+    re.DOTALL,
+)
+
+
+def account_in(request: bytes) -> str | None:
+    found = _ACCOUNT.search(request)
+    return found and found[found.lastindex or 0].decode()
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Resources read in a second."""
+
+    usual: float = 200
+    by_account: Mapping[str, float] = field(default_factory=dict)
+
+    def of(self, account: str) -> float:
+        return self.by_account.get(account, self.usual)
+
+
+class Budget:
+    """One account's. Throttling halves its rate and its parallelism; they come back with time."""
+
+    def __init__(self, per_second: float) -> None:
+        self._per_second = per_second
+        self._cut_to, self._cut_at = 1.0, time.monotonic()
+        self._next = 0.0
+        self._reading: dict[object, float] = {}
+        self._usual_seconds: dict[bytes, float] = {}
+        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
+
+    @property
+    def share(self) -> float:
+        """How much of the budget is in use."""
+        doublings = min((time.monotonic() - self._cut_at) / _DOUBLING_SECONDS, AT_ONCE)
+        return min(self._cut_to * float(2**doublings), 1)
+
+    @asynccontextmanager
+    async def read(self, kind: bytes) -> AsyncIterator[None]:
+        """Wait for the turn to read one resource of this type."""
+        async with self._queue:
+            await self._room()
+            await self._pace()
+        this = object()
+        started = self._reading[this] = time.monotonic()
+        try:
+            yield
+            self._learn(kind, started)
+        finally:
+            del self._reading[this]
+            self._freed.set()
+
+    async def _room(self) -> None:
+        while len(self._reading) >= (allowed := round(AT_ONCE * self.share)):
+            hung = time.monotonic() - _HUNG_SECONDS
+            if sum(started > hung for started in self._reading.values()) < allowed:
+                return
+            self._freed.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(1):
+                    await self._freed.wait()
+
+    async def _pace(self) -> None:
+        now = time.monotonic()
+        turn = max(self._next, now - _BURST_SECONDS)
+        self._next = turn + 1 / (self._per_second * self.share)
+        if turn > now:
+            await asyncio.sleep(turn - now)
+
+    def _learn(self, kind: bytes, started: float) -> None:
+        now = time.monotonic()
+        took = now - started
+        usual = self._usual_seconds.get(kind, took)
+        if took <= usual * _SPREAD + _PAUSE_SECONDS:
+            # Quick to fall, since the first read of a type may itself have been throttled.
+            self._usual_seconds[kind] = min(took, usual) + max(took - usual, 0) / 10
+        elif started > self._cut_at:  # earlier reads tell nothing of the present pace
+            self._cut_to, self._cut_at = max(self.share / 2, _SMALLEST_SHARE), now
