@@ -1,6 +1,7 @@
 """Answers AWS calls from a recording of the emulator, at almost no cost in CPU."""
 
 import asyncio
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from lab.emulator import Emulator
 Tape = dict[bytes, bytes]
 """Whole HTTP responses, by request."""
 
+_TOO_FAST = rb"Throttling|RequestLimitExceeded|SlowDown"
+
 
 class Playback:
     """With a `source`, calls that the tape lacks go there and are recorded."""
@@ -24,6 +27,8 @@ class Playback:
         self.delay = 0.0
         self.per_second: float | None = None
         """Calls beyond this rate are refused as too fast, as by a bucket of a second's worth."""
+        self.expire_after: float = float("inf")
+        """The credentials are refused after this many calls."""
         self.calls = self.refused = self.missed = 0
         self._tokens, self._filled = 0.0, 0.0
 
@@ -41,9 +46,13 @@ class Playback:
 
     async def _answer(self, first: str, headers: dict[str, str], body: bytes) -> bytes:
         region, service = headers.get("authorization", "///").split("/")[2:4]
+        kind = headers.get("content-type", "")
+        if self.calls > self.expire_after:
+            expired = re.sub(_TOO_FAST, b"ExpiredToken", throttled(service, headers))
+            return _response(400, kind, expired.replace(b"Rate exceeded", b"It has expired"))
         if not self._within_rate():
             self.refused += 1
-            return _response(400, headers.get("content-type", ""), throttled(service, headers))
+            return _response(400, kind, throttled(service, headers))
         key = f"{first} {region} {service} {headers.get('x-amz-target')} ".encode() + body
         if key not in self.tape:
             if not self.source:

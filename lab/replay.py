@@ -9,10 +9,10 @@ from undrift.engine import Planned
 from undrift.model.errors import UndriftError
 from undrift.model.report import StackReport
 from undrift.model.source import Source
-from undrift.model.stack import Stack
 from undrift.workflows.project import Project
 from undrift.workflows.scanning.assess import Assessment, Past, assess
-from undrift.workflows.scanning.observe import failed, from_planned
+from undrift.workflows.scanning.observation import from_planned
+from undrift.workflows.scanning.observe import failed
 from undrift.workflows.scanning.remember import Recorder
 from undrift.workflows.scanning.survey import claims_but
 
@@ -38,7 +38,7 @@ def replay(
     with Project(root) as project:
         past, claims = project.ledger.read(lambda tx: (Past.of(tx, stack), tx.stacks.claims()))
         try:
-            seen = from_planned(project, Stack(root=root, path=stack), planned)
+            seen = from_planned(project, stack, planned)
             seen.partial = partial
             result = assess(project, seen, past, claims_but(claims, stack))
         except UndriftError as error:

@@ -34,6 +34,8 @@ class AccountSettings(Struct, frozen=True, kw_only=True):
     regions: tuple[str, ...] = ()
     """Where the inventory looks, and where CloudTrail is searched for a resource whose region is
     unknown. By default the credentials' own region."""
+    reads_per_second: Annotated[float, Meta(ge=0.1, le=100_000)] | None = None
+    """In place of the top-level `reads_per_second`."""
     read_role: str | None = None
     """The ARN of the role for audit logs, prices and the inventory. Plans do not use it."""
     heal_role: str | None = None

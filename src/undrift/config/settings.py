@@ -62,6 +62,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     see docs/relay.md#choosing-the-engine."""
     jobs: Annotated[int, Meta(ge=1)] | None = None
     """Stacks, or a worker's jobs, at a time. By default the number of cores, up to 8."""
+    reads_per_second: Annotated[float, Meta(ge=0.1, le=100_000)] = 200
+    """Resources that a scan reads in each account, over all stacks: see
+    docs/operating.md#the-request-budget."""
     timeout: timedelta = timedelta(minutes=15)
     """For each stack."""
     reveal: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,12 @@ class Backend(Struct, frozen=True):
     """It may hold credentials."""
     file: Path | None
     """The real state file of a local backend."""
+
+    def written(self) -> int | None:
+        """When the local file last was, if there is one."""
+        with suppress(OSError):
+            return self.file.stat().st_mtime_ns if self.file else None
+        return None
 
     def local_lock(self) -> Lock | None:
         """Asks the system who holds it, without taking it."""

@@ -19,9 +19,11 @@ from undrift.engine.host import Host
 from undrift.engine.lockfile import LOCK_FILE
 from undrift.engine.session import Planned, Session
 from undrift.engine.shadow import Shadow
+from undrift.engine.slots import Slots
 from undrift.engine.workdir import Workdir
 from undrift.model.errors import UndriftError
 from undrift.model.stack import Stack
+from undrift.relay.budget import Rates
 
 _NO_FILES: Mapping[str, bytes] = {}
 
@@ -30,22 +32,28 @@ class Engines:
     """One for each command. It owns every process and scratch folder that the command needs."""
 
     def __init__(
-        self, *, relay: bool = True, jobs: int = 2, env: Mapping[str, str] | None = None
+        self,
+        *,
+        relay: bool = True,
+        jobs: int = 2,
+        env: Mapping[str, str] | None = None,
+        rates: Rates | None = None,
     ) -> None:
         self._relay = relay
-        self._jobs = jobs
+        self.jobs = jobs
+        self._rates = rates
         self._env = dict(os.environ if env is None else env)
-        self._slots = asyncio.Semaphore(jobs)
 
     async def __aenter__(self) -> Self:
         cache = _cache_folder(self._env)
         try:
-            self._host = Host(cache, jobs=self._jobs)
+            self._host = Host(cache, jobs=self.jobs, rates=self._rates)
         except OSError as error:
             raise UndriftError(
                 f"cannot write in {error.filename or cache}: {error.strerror}",
                 next_step="Set UNDRIFT_CACHE to a folder that you can write in.",
             ) from None
+        self._slots = Slots(self.jobs, self._host.pool)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -93,7 +101,7 @@ class Engines:
         `files`, by path from the repository's root, are laid over the shadow alone.
         """
         relay = self._relay and not plain
-        async with self._slots, AsyncExitStack() as cleanup:
+        async with self._slots.take(), AsyncExitStack() as cleanup:
             if on_start:
                 on_start()
             private = self._host.scratch.folder(self._host.scratch.private)

@@ -1,6 +1,7 @@
 """Gives a working folder its providers, from undrift's store and through the relay."""
 
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from undrift.engine.relaying import Relays
 from undrift.engine.store import Need, Package
 from undrift.engine.workdir import Workdir
 from undrift.relay.provider import RelayError
+
+_OFFLINE = re.compile(r"/hashicorp/(archive|cloudinit|local|null|random|time|tls)$")
 
 
 class _LeftToEngine(Exception):
@@ -31,6 +34,12 @@ class Providers:
         self._other_pins: dict[str, Pin] = {}
         self._folder = host.scratch.folder(host.scratch.bulk)
         (workdir.folder / ".terraform/providers").symlink_to(self._folder)
+
+    @property
+    def paced(self) -> bool:
+        """Every call to a cloud passes the relay, whose budget then bounds it."""
+        others = (each.address for each in self._packages if each.address not in self.relays)
+        return bool(self.relays) and all(map(_OFFLINE.search, others))
 
     async def provide(self, code: Code, *, relay: bool) -> None:
         try:

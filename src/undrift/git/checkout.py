@@ -120,9 +120,9 @@ class Checkout:
         return None
 
     def outdated_because(self, *, strict: bool) -> str | None:
-        """Why newer code may have made a heal wrong. `strict`: not knowing is a reason."""
+        """Why newer code may have been applied. `strict`: not knowing is a reason."""
         if self.head() != self.commit:
-            return "the checkout moved to another commit during the heal"
+            return "the checkout moved to another commit meanwhile"
         if self.remote is None:
             return None
         listed = git(self.root, "ls-remote", self.remote, f"refs/heads/{self.branch}", seconds=30)

@@ -4,8 +4,10 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+
+from undrift.relay.turns import Turns
 
 AT_ONCE = 40
 
@@ -50,9 +52,8 @@ class Budget:
         self._per_second = per_second
         self._cut_to, self._cut_at = 1.0, time.monotonic()
         self._next = 0.0
-        self._reading: dict[object, float] = {}
         self._usual_seconds: dict[bytes, float] = {}
-        self._queue, self._freed = asyncio.Lock(), asyncio.Event()
+        self._turns = Turns(self._has_room)
 
     @property
     def share(self) -> float:
@@ -63,34 +64,20 @@ class Budget:
     @asynccontextmanager
     async def read(self, kind: bytes) -> AsyncIterator[None]:
         """Wait for the turn to read one resource of this type."""
-        async with self._queue:
-            await self._room()
-            await self._pace()
-        this = object()
-        started = self._reading[this] = time.monotonic()
-        try:
+        async with self._turns.take():
+            started = time.monotonic()
             yield
             self._learn(kind, started)
-        finally:
-            del self._reading[this]
-            self._freed.set()
 
-    async def _room(self) -> None:
-        while len(self._reading) >= (allowed := round(AT_ONCE * self.share)):
-            hung = time.monotonic() - _HUNG_SECONDS
-            if sum(started > hung for started in self._reading.values()) < allowed:
-                return
-            self._freed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(1):
-                    await self._freed.wait()
-
-    async def _pace(self) -> None:
+    async def _has_room(self) -> bool:
+        if self._turns.running(younger_than=_HUNG_SECONDS) >= round(AT_ONCE * self.share):
+            return False
         now = time.monotonic()
         turn = max(self._next, now - _BURST_SECONDS)
         self._next = turn + 1 / (self._per_second * self.share)
         if turn > now:
             await asyncio.sleep(turn - now)
+        return True
 
     def _learn(self, kind: bytes, started: float) -> None:
         now = time.monotonic()

@@ -64,7 +64,9 @@ class Pool:
     async def schemas(self, provider: Provider, folder: Path) -> Schemas:
         """From the folder, or else from the provider itself."""
         async with self._fetching:
-            return self.saved_schemas(folder) or await _fetch(provider, folder)
+            if not self.saved_schemas(folder):
+                self._schemas[folder] = await _fetch(provider, folder)
+            return self._schemas[folder]
 
     async def close(self) -> None:
         await self._stop(list(self._users))

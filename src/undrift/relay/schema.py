@@ -1,7 +1,9 @@
-"""A provider's schemas on disk, indexed so that a few types can be read without the rest."""
+"""A provider's schemas on disk, indexed so that a few types can be served without the rest."""
 
-import os
+import uuid
+import zlib
 from collections.abc import Set
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -15,7 +17,7 @@ _TYPE_MAPS = frozenset({2, 3, 8, 9, 11})
 _IDENTITY_MAPS = frozenset({1})
 _CAPABILITIES, _SCHEMA_OPTIONAL = 6, 2
 _SMALL = 256 * 1024
-_DATA, _INDEX = "schemas.bin", "index.json"
+_FILE = "schemas.msgpack"
 
 Span = tuple[int, int]
 
@@ -26,67 +28,70 @@ class _Reply(Struct, frozen=True):
     types: dict[str, list[Span]]
 
 
-class _Index(Struct, frozen=True):
+class _Saved(Struct, frozen=True):
     protocol: int
     worthwhile: bool
     schema: _Reply
     identities: _Reply | None
+    data: bytes
 
 
 class Schemas:
-    def __init__(self, folder: Path, index: _Index) -> None:
-        self._file = folder / _DATA
-        self._index = index
-        self.protocol = index.protocol
-        self.worthwhile = index.worthwhile
+    def __init__(self, saved: _Saved) -> None:
+        self._saved = saved
+        self.protocol = saved.protocol
+        self.worthwhile = saved.worthwhile
         """The schema is large, and the provider works without being asked for it."""
-        self.types = index.schema.types.keys()
+        self.types = saved.schema.types.keys()
 
     @classmethod
     def load(cls, folder: Path) -> "Schemas | None":
-        try:
-            return cls(folder, msgspec.json.decode((folder / _INDEX).read_bytes(), type=_Index))
-        except (OSError, msgspec.DecodeError):
-            return None
+        """None if they are missing or damaged: a wrong schema could make a wrong plan."""
+        with suppress(OSError, msgspec.DecodeError):
+            content = memoryview((folder / _FILE).read_bytes())
+            if content[:4] == _checksum(content[4:]):
+                return cls(msgspec.msgpack.decode(content[4:], type=_Saved))
+        return None
 
     @classmethod
     def save(
         cls, folder: Path, *, protocol: int, schema: bytes, identities: bytes | None
     ) -> "Schemas":
         optional = wire.value(wire.value(schema, _CAPABILITIES), _SCHEMA_OPTIONAL) == b"\x01"
-        index = _Index(
+        saved = _Saved(
             protocol=protocol,
             worthwhile=optional and len(schema) >= _SMALL,
             schema=_index(schema, _TYPE_MAPS, 0),
             identities=None
             if identities is None
             else _index(identities, _IDENTITY_MAPS, len(schema)),
+            data=schema + (identities or b""),
         )
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, data in (
-            (_DATA, schema + (identities or b"")),
-            (_INDEX, msgspec.json.encode(index)),
-        ):
-            partial = folder / f"{name}.{os.getpid()}"
-            partial.write_bytes(data)
-            partial.replace(folder / name)
-        return cls(folder, index)
+        content, partial = msgspec.msgpack.encode(saved), folder / f"{uuid.uuid4()}.partial"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(_checksum(content) + content)
+            partial.replace(folder / _FILE)
+        except OSError:  # a full disk costs the next scan time, and no more
+            with suppress(OSError):
+                partial.unlink()
+        return cls(saved)
 
     def schema(self, types: Set[str]) -> bytes:
-        return self._trimmed(self._index.schema, types)
+        return self._trimmed(self._saved.schema, types)
 
     def identities(self, types: Set[str]) -> bytes | None:
         """None if the provider predates resource identities."""
-        reply = self._index.identities
+        reply = self._saved.identities
         return None if reply is None else self._trimmed(reply, types)
 
     def _trimmed(self, reply: _Reply, types: Set[str]) -> bytes:
         kept = [span for name in reply.types.keys() & types for span in reply.types[name]]
-        with self._file.open("rb", buffering=0) as file:
-            return b"".join(
-                os.pread(file.fileno(), end - start, start)
-                for start, end in sorted(reply.shared + kept)
-            )
+        return b"".join(self._saved.data[start:end] for start, end in sorted(reply.shared + kept))
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
 
 
 def _index(message: bytes, maps: Set[int], offset: int) -> _Reply:

@@ -16,7 +16,8 @@ from undrift.workflows.healing.locked import locked_session
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.running import open_engines, wait
 from undrift.workflows.scanning.assess import Assessment
-from undrift.workflows.scanning.observe import Observation, from_planned, masked_failures
+from undrift.workflows.scanning.observation import Observation, from_planned
+from undrift.workflows.scanning.observe import masked_failures
 from undrift.workflows.scanning.survey import Survey, untracked
 
 
@@ -49,7 +50,7 @@ async def _refresh(project: Project, engines: Engines, seen: Assessment, apply: 
             raise UndriftError(report.error or str(doubt))
         with masked_failures():
             shown = _described(
-                from_planned(project, stack, await engines.plan(stack, refresh_only=True))
+                from_planned(project, stack.name, await engines.plan(stack, refresh_only=True))
             )
             if not apply or shown.status == "current":
                 return shown
@@ -57,7 +58,9 @@ async def _refresh(project: Project, engines: Engines, seen: Assessment, apply: 
                 raise UndriftError(f"its findings would be lost: {reason}")
             async with locked_session(project, engines, stack) as locked:
                 if (
-                    _described(from_planned(project, stack, await locked.plan(refresh_only=True)))
+                    _described(
+                        from_planned(project, stack.name, await locked.plan(refresh_only=True))
+                    )
                     != shown
                 ):
                     raise Busy("the cloud changed meanwhile; run it again")

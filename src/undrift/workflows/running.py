@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from undrift.engine import Engines
 from undrift.model.errors import UndriftError
+from undrift.relay.budget import Rates
 from undrift.workflows.project import Project
 
 _T = TypeVar("_T")
@@ -32,7 +33,10 @@ def require_posix() -> None:
 
 def open_engines(project: Project, *, plain: bool = False, jobs: int | None = None) -> Engines:
     require_posix()
-    return Engines(relay=not plain, jobs=stacks_at_once(project, jobs))
+    settings = project.settings
+    own = {a.id: a.reads_per_second for a in settings.accounts if a.reads_per_second}
+    rates = Rates(settings.reads_per_second, own)
+    return Engines(relay=not plain, jobs=stacks_at_once(project, jobs), rates=rates)
 
 
 def wait(work: Coroutine[Any, Any, _T]) -> _T:

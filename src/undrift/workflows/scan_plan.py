@@ -17,7 +17,8 @@ from undrift.model.stack import Stack
 from undrift.policy.decide import Circumstances
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.scanning.assess import Past, assess, decided
-from undrift.workflows.scanning.observe import Observation, masked_failures
+from undrift.workflows.scanning.observation import Observation
+from undrift.workflows.scanning.observe import masked_failures
 
 MAX_BYTES = 1024**3
 

@@ -19,7 +19,7 @@ from undrift.model.stack import Stack
 from undrift.workflows.adopting.proof import Part, parts_of
 from undrift.workflows.healing.revert import Refusal, chosen_changes, unmasked
 from undrift.workflows.scanning.assess import Assessment
-from undrift.workflows.scanning.observe import Observation
+from undrift.workflows.scanning.observation import Observation
 
 _RULES = """
 data "aws_vpc_security_group_rules" "undrift" {{

@@ -22,7 +22,7 @@ from undrift.model.stack import Stack
 from undrift.workflows.adopting.drafts import Draft, stack_code
 from undrift.workflows.healing.revert import Refusal
 from undrift.workflows.project import Project
-from undrift.workflows.scanning.observe import Observation, from_planned
+from undrift.workflows.scanning.observation import Observation, from_planned
 
 _ROUNDS = 6
 _TRIAL, _GENERATED = "undrift_import.tf", "undrift_generated.tf"
@@ -128,7 +128,7 @@ async def _narrow(
         text = _text(address, generated.chosen, ignored, id)
         (session.workdir.folder / _TRIAL).write_text(text, encoding="utf-8")
         try:
-            seen = from_planned(project, stack, await session.plan())
+            seen = from_planned(project, stack.name, await session.plan())
         except EngineError as error:
             words = re.findall(r"\w+", error.problem.detail or "")
             if not generated.add(words, first_only=True):

@@ -20,7 +20,8 @@ from undrift.model.stack import Stack
 from undrift.workflows.healing.revert import Refusal
 from undrift.workflows.project import Project
 from undrift.workflows.scanning.assess import Past, assess
-from undrift.workflows.scanning.observe import Observation, from_planned, masked_failures
+from undrift.workflows.scanning.observation import Observation, from_planned
+from undrift.workflows.scanning.observe import masked_failures
 from undrift.workflows.scanning.survey import claims_but
 
 Part = tuple[str, str, str]
@@ -99,7 +100,7 @@ class Prover:
             planned = await self._engines.plan(
                 stack, files=overlay, state=self.states.get(stack.name)
             )
-        return from_planned(self._project, stack, planned)
+        return from_planned(self._project, stack.name, planned)
 
     async def _compare(
         self, stack: Stack, files: Sequence[Edited], gone: Collection[Part]

@@ -24,7 +24,8 @@ from undrift.workflows.healing.revert import Refusal
 from undrift.workflows.listing.recreated import dependents, list_like, twins
 from undrift.workflows.project import Project
 from undrift.workflows.scanning.assess import Assessment, Past, assess
-from undrift.workflows.scanning.observe import from_planned, masked_failures
+from undrift.workflows.scanning.observation import from_planned
+from undrift.workflows.scanning.observe import masked_failures
 from undrift.workflows.scanning.states import read_state, read_states
 from undrift.workflows.scanning.survey import Survey, claims_but
 
@@ -153,7 +154,7 @@ class _Rebinding:
                 where=error.problem.where,
                 next_step="Where the code names an old id, put the new one, and run this again.",
             ) from None
-        seen = from_planned(self._project, self._stack, planned)
+        seen = from_planned(self._project, self._stack.name, planned)
         trial = assess(self._project, seen, Past(), {})
         trial.stack, trial.observation = self._stack, seen
         return trial

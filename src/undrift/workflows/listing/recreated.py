@@ -28,7 +28,7 @@ from undrift.model.source import Source
 from undrift.model.stack import Stack
 from undrift.workflows.project import Project
 from undrift.workflows.scanning.assess import Assessment
-from undrift.workflows.scanning.observe import Observation
+from undrift.workflows.scanning.observation import Observation
 from undrift.workflows.scanning.states import read_state
 
 # Re-created under its old name, anything else simply reads back as the same resource.

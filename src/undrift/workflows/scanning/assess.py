@@ -14,7 +14,7 @@ from undrift.model.report import Finding, StackReport
 from undrift.model.stack import Stack
 from undrift.policy.decide import Circumstances, Policy
 from undrift.workflows.project import Project
-from undrift.workflows.scanning.observe import Observation
+from undrift.workflows.scanning.observation import Observation
 
 if TYPE_CHECKING:
     from undrift.ledger import Transaction

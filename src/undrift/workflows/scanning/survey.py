@@ -1,9 +1,10 @@
 """Scans stacks together, since one may manage the members of another's resource."""
 
 import asyncio
+import math
 import posixpath
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -44,6 +45,17 @@ def untracked(project: Project, assessment: Assessment) -> str | None:
     return project.checkout.untracked_because({stack.path, *assessment.folders}, files)
 
 
+def _busy(name: str, why: str) -> StackReport:
+    return StackReport(
+        name=name, status="busy", notes=(f"{why}; findings are from the last scan.",)
+    )
+
+
+def _set_aside(item: Assessment, why: str) -> None:
+    item.report = structs.replace(_busy(item.report.name, why), owner=item.report.owner)
+    item.learnt = None
+
+
 class Survey:
     def __init__(
         self, project: Project, engines: Engines, progress: Callable[[Progress], None] | None = None
@@ -52,6 +64,7 @@ class Survey:
         self._progress = progress or (lambda _: None)
         self._past: dict[str, Past] = {}
         self._claims: dict[str, Claims] = {}
+        self._seconds: dict[str, float] = {}
         self._listed: set[str] = set()
         """Folders whose every workspace is in this survey."""
 
@@ -70,11 +83,15 @@ class Survey:
         chosen = [stack for item in expanded if isinstance(item, list) for stack in item]
         for stack in chosen:
             self._progress(Progress(stack.name, "waiting"))
-        scans = [asyncio.create_task(self._scan(stack, targets)) for stack in chosen]
-        # Opening the ledger takes a while, and the engines need not wait for it.
+        # Opening the ledger takes a while. Only the stacks whose order matters wait for it.
+        early = len(chosen) if len(chosen) <= self._engines.jobs else 1
+        scans = [asyncio.create_task(self._scan(stack, targets)) for stack in chosen[:early]]
         self._recalled = asyncio.create_task(asyncio.to_thread(self._recall, chosen))
         try:
             await self._recalled
+            # The longest first, or it would run alone at the end.
+            rest = sorted(chosen[early:], key=lambda s: -(self._seconds.get(s.name) or math.inf))
+            scans += (asyncio.create_task(self._scan(stack, targets)) for stack in rest)
             done += await asyncio.gather(*scans)
         finally:
             for scan in scans:
@@ -83,6 +100,8 @@ class Survey:
         done = sorted(map(self._settle, done), key=lambda item: item.report.name)
         if any(map(self._has_new_member, done)):
             done = await self._cross_check(done)
+        if absorbed := list(filter(self._has_newly_absorbed, done)):
+            await asyncio.to_thread(self._set_aside_if_outdated, absorbed)
         await asyncio.gather(*map(self._recreated, done))
         await asyncio.to_thread(self._record, done, tidying, healed)
         if investigating:
@@ -100,6 +119,7 @@ class Survey:
         def read(tx: "Transaction") -> None:
             self._past = {stack.name: Past.of(tx, stack.name) for stack in stacks}
             self._claims = tx.stacks.claims()
+            self._seconds = {name: report.seconds for name, report in tx.stacks.reports().items()}
 
         self._project.ledger.read(read)
 
@@ -123,16 +143,19 @@ class Survey:
             started = time.time()
             self._progress(Progress(name, "planning"))
 
+        async def known() -> Container[str]:
+            await asyncio.shield(self._recalled)
+            return self._past[name].marks
+
         try:
             seen = await observe(
-                self._project, self._engines, stack, targets=targets, on_start=begin
+                self._project, self._engines, stack, targets=targets, on_start=begin, known=known
             )
             await asyncio.shield(self._recalled)
             result = assess(self._project, seen, self._past[name], {})
             self._claims[name] = seen.claims
         except Busy as busy:
-            note = f"{busy.problem.what}; findings are from the last scan."
-            result = Assessment(report=StackReport(name=name, status="busy", notes=(note,)))
+            result = Assessment(report=_busy(name, busy.problem.what))
         except UndriftError as error:
             unexplained = isinstance(error, EngineError) and error.unexplained
             result = Assessment(report=failed(name, error.problem), unexplained=unexplained)
@@ -157,6 +180,19 @@ class Survey:
             for key, mark in marks.changes.items()
         )
 
+    def _has_newly_absorbed(self, item: Assessment) -> bool:
+        return any(
+            finding.address not in self._past[item.report.name].marks
+            and "baseline" in (finding.evidence, *(change.evidence for change in finding.changes))
+            for finding in item.report.findings
+        )
+
+    def _set_aside_if_outdated(self, items: list[Assessment]) -> None:
+        """To old code, the deployment of a newer commit looks like drift that state absorbed."""
+        if reason := self._project.checkout.outdated_because(strict=False):
+            for item in items:
+                _set_aside(item, f"it was applied since the last scan, and {reason}")
+
     async def _cross_check(self, done: list[Assessment]) -> list[Assessment]:
         """A stack that was not scanned just now may have added that member since its last scan."""
         from undrift.workflows.scanning.states import LOCKED, read_states
@@ -170,9 +206,7 @@ class Survey:
         done = [self._settle(item) if states else item for item in done]
         for item in filter(self._has_new_member, done) if gaps else ():
             if locked := next((gap for gap in gaps if gap.what == LOCKED), None):
-                note = f"an apply of {locked.where} may be adding to it: {locked.reason}."
-                item.report = StackReport(name=item.report.name, status="busy", notes=(note,))
-                item.learnt = None
+                _set_aside(item, f"an apply of {locked.where} may be adding to it: {locked.reason}")
             else:
                 unread = several(gap.where for gap in gaps)
                 note = f"{unread} could not be read, and may manage what is unenforced."

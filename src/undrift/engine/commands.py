@@ -1,0 +1,69 @@
+"""Runs the engine's commands in one stack's shadow, with its providers and its workspace."""
+
+import posixpath
+from pathlib import Path
+
+from undrift.engine import diagnostics
+from undrift.engine.code import Code
+from undrift.engine.errors import EngineError
+from undrift.engine.host import Host
+from undrift.engine.planfile import PlanFile
+from undrift.engine.providers import Providers
+from undrift.engine.workdir import Workdir
+
+
+class Commands:
+    def __init__(self, host: Host, workdir: Workdir) -> None:
+        self.host, self.workdir = host, workdir
+        self.selected: dict[str, str] = {}
+        """The variable that selects the workspace, once that is known to exist."""
+        (workdir.folder / ".terraform").mkdir(exist_ok=True)
+        self.providers = Providers(host, workdir)
+        self.read_code()
+
+    def read_code(self) -> None:
+        workdir = self.workdir
+        self.code = Code(workdir.folder, workdir.label, workdir.shadow, workdir.engine)
+
+    async def run(
+        self, *args: str, plan: PlanFile | None = None, rescue: Path | None = None
+    ) -> bytes:
+        """Run an engine command and return its output. Raises EngineError if it fails.
+
+        A command that takes the state lock needs `rescue`: the place for state that the backend
+        would not take.
+        """
+        workdir = self.workdir
+        env = {**workdir.env, **self.selected, **self.providers.relays.environment}
+        env["PWD"] = str(workdir.folder)
+        words, processes = (workdir.engine.program, *args), self.host.processes
+        held = [plan.descriptor] if plan else []
+        try:
+            if rescue:
+                finished = await processes.run_to_end(
+                    *words, cwd=workdir.folder, env=env, plan=next(iter(held), None), rescue=rescue
+                )
+            else:
+                finished = await processes.run(*words, cwd=workdir.folder, env=env, pass_fds=held)
+        except OSError as error:
+            raise EngineError(
+                f"cannot run {workdir.engine.program}: {error.strerror}",
+                next_step="Check that it is a program for this machine.",
+            ) from None
+        if diagnostics.failed(finished):
+            command = f"{workdir.engine.name} {args[0]}"
+            raise diagnostics.failure(command, finished, self._label)
+        return finished.stdout
+
+    async def workspaces(self) -> list[str]:
+        listed = (await self.run("workspace", "list", "-no-color")).decode()
+        return [line[2:] for line in listed.splitlines() if line.startswith(("* ", "  "))]
+
+    def _label(self, filename: str) -> str:
+        folder, name = posixpath.split(filename)
+        for called in self.code.modules.values():
+            if self.code.relative(called.place.folder) == (folder or "."):
+                return name if called.place.label == "." else f"{called.place.label}/{name}"
+        if filename.startswith("<"):  # "<value for var.size>"
+            return filename
+        return self.workdir.shadow.label(self.workdir.folder / filename)

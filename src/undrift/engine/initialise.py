@@ -1,0 +1,127 @@
+"""Readies a shadow as `init` would, running as little of `init` as it can."""
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from undrift.engine.code import MANIFEST
+from undrift.engine.commands import Commands
+from undrift.engine.errors import EngineError
+from undrift.hcl.write import quote
+
+_LOCAL_STATE = ("terraform.tfstate", "terraform.tfstate.d")
+_SAVED_BACKEND = ".terraform/terraform.tfstate"
+
+
+async def install_modules(stack: Commands) -> None:
+    manifest = stack.workdir.folder / MANIFEST
+    if stack.code.fetches:
+        # The engine keeps those whose source and version still match the code.
+        _copy_modules(stack.workdir.users_data / "modules", manifest.parent)
+        await stack.run("get", "-no-color")
+        stack.read_code()
+    else:
+        manifest.parent.mkdir(exist_ok=True)
+        manifest.write_text(stack.code.manifest())
+    stack.code.contain_writes()
+
+
+async def connect(stack: Commands) -> None:
+    """To the backend, in the stack's workspace."""
+    await _backend(stack)
+    await _select_workspace(stack)
+
+
+async def _backend(stack: Commands) -> None:
+    workdir, backend = stack.workdir, stack.code.backend
+    if backend is None:
+        if not stack.providers.complete:
+            await init(stack)
+        return
+    if backend in ("cloud", "remote") and workdir.workspace != "default":
+        # These have no default workspace to start from.
+        (workdir.folder / ".terraform/environment").write_text(workdir.workspace)
+    with _set_aside(workdir.folder, _LOCAL_STATE):  # or init would want to migrate it
+        if _reuse_backend_settings(stack):
+            try:
+                await init(stack)
+                return
+            except EngineError as error:
+                if "configuration changed" not in str(error).lower():
+                    raise
+                (workdir.folder / _SAVED_BACKEND).unlink()
+        await init(stack)
+
+
+def _reuse_backend_settings(stack: Commands) -> bool:
+    """Take over what the user once gave to `init -backend-config`."""
+    if stack.workdir.init_flags:
+        return False
+    try:
+        saved = (stack.workdir.users_data / "terraform.tfstate").read_bytes()
+        if json.loads(saved)["backend"]["type"] != stack.code.backend:
+            return False
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    (stack.workdir.folder / _SAVED_BACKEND).write_bytes(saved)
+    return True
+
+
+async def init(stack: Commands) -> None:
+    # The user's plugin cache is not safe for two installs at once.
+    installs = not stack.providers.complete
+    async with stack.host.store.exclusive() if installs else nullcontext():
+        flags = stack.workdir.init_flags
+        await stack.run("init", "-no-color", "-input=false", "-lock=false", *flags)
+
+
+async def _select_workspace(stack: Commands) -> None:
+    """Only once it is known to exist: naming a missing workspace creates it."""
+    wanted = stack.workdir.workspace
+    if wanted == "default":
+        return
+    if wanted not in (existing := await stack.workspaces()):
+        raise EngineError(
+            f'workspace "{wanted}" does not exist',
+            detail=f"The backend lists: {', '.join(existing)}.",
+            next_step="Correct workspaces under [[stack]] in undrift.toml, or apply it first.",
+        )
+    stack.selected = {"TF_WORKSPACE": wanted}
+
+
+async def swap_state(stack: Commands, state: bytes) -> None:
+    """Swap the backend for a local one inside the shadow, which holds this state."""
+    folder, workspace = stack.workdir.folder, stack.workdir.workspace
+    file = folder / ".terraform/trial" / workspace / "terraform.tfstate"
+    file.parent.mkdir(parents=True)
+    file.write_bytes(state)
+    places = f"path = {quote(str(file))}\nworkspace_dir = {quote(str(file.parents[1]))}"
+    (folder / "zzzz_undrift_state_override.tf").write_text(
+        f'terraform {{\nbackend "local" {{\n{places}\n}}\n}}\n'
+    )
+    with _set_aside(folder, _LOCAL_STATE):
+        await stack.run("init", "-no-color", "-input=false", "-reconfigure")
+
+
+def _copy_modules(source: Path, target: Path) -> None:
+    """Not a link: the engine replaces stale modules, and modules write beside themselves."""
+    try:
+        # The manifest of a relocated data folder points outside it.
+        if b'"Dir":"/' not in (source / "modules.json").read_bytes():
+            shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+    except OSError:
+        shutil.rmtree(target, ignore_errors=True)
+
+
+@contextmanager
+def _set_aside(folder: Path, names: Sequence[str]) -> Iterator[None]:
+    moved = [(folder / n, folder / f".terraform/{n}.aside") for n in names if (folder / n).exists()]
+    for place, aside in moved:
+        place.rename(aside)
+    try:
+        yield
+    finally:
+        for place, aside in moved:
+            aside.rename(place)

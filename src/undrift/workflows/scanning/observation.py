@@ -1,0 +1,97 @@
+"""One plan, with all that is needed to judge it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from undrift.drift import place
+from undrift.drift.code import Code
+from undrift.drift.findings import Digest, Reporter, by_gravity
+from undrift.drift.judge import Outcome, judge
+from undrift.drift.mirrors import Claims, claims_of
+from undrift.drift.plan import Plan, read_plan
+from undrift.drift.secrets import Secrets
+from undrift.model.report import StackReport, status_of
+from undrift.model.source import Source
+from undrift.model.text import count
+from undrift.workflows.project import Project
+
+if TYPE_CHECKING:
+    from undrift.engine import Planned
+
+
+class Observation:
+    """One plan of one stack. Its values are not masked: only `report` may be shown."""
+
+    def __init__(
+        self, project: Project, name: str, plan: Plan, source: Source, digest: Digest
+    ) -> None:
+        self.name, self.plan, self._project = name, plan, project
+        self.code = Code(plan.configuration, source)
+        self.knowledge = project.library.about(item.type for item in plan.resources.values())
+        self.secrets = Secrets(plan, self.knowledge, project.settings.reveal)
+        _, accounts = place.accounts(plan, self.code)
+        self.reporter = Reporter(name, self.code, self.knowledge, self.secrets, digest, accounts)
+        self.doubt: str | None = None
+        self.planned: Planned | None = None
+        self.notes: list[str] = []
+        self.partial = False
+        """Only some resources were looked at."""
+        self._judged: list[Outcome] | None = None
+
+    @cached_property
+    def claims(self) -> Claims:
+        return claims_of(self.plan.resources.values(), self.knowledge)
+
+    def check_place(self, asked: dict[str, place.Place]) -> None:
+        self.doubt = place.check_place(self.plan, self.code, self.knowledge, asked)
+
+    @property
+    def found(self) -> list[Outcome]:
+        """What this plan shows alone, with no other stack and no past."""
+        self._judged = self.outcomes({})
+        return [outcome for outcome in self._judged if outcome.kind]
+
+    def again(self, planned: "Planned") -> "Observation":
+        return from_planned(self._project, self.name, planned)
+
+    def outcomes(self, elsewhere: Claims) -> list[Outcome]:
+        """The caller's own, to change."""
+        if self._judged is not None and not elsewhere:
+            judged, self._judged = self._judged, None
+            return judged
+        return self.looked_at(judge(self.plan, self.code, self.knowledge, elsewhere | self.claims))
+
+    def looked_at(self, outcomes: list[Outcome]) -> list[Outcome]:
+        return [o for o in outcomes if not self.partial or o.resource.action]
+
+    def report(self, outcomes: Sequence[Outcome]) -> StackReport:
+        findings = by_gravity(self.reporter.finding(o, self.doubt) for o in outcomes if o.kind)
+        notes, planned = list(self.notes), self.planned
+        if self.plan.deferred:
+            notes.append(f"The engine deferred {count(self.plan.deferred, 'resource')} unseen.")
+        if planned and planned.fallback:
+            notes.append(f"Planned without the relay: {self.secrets.copies.mask(planned.fallback)}")
+        if planned and planned.throttled:
+            notes.append("The cloud paused reads, as when it throttles, so undrift slowed down.")
+        return StackReport(
+            name=self.name,
+            status=status_of(findings),
+            findings=findings,
+            dropped=tuple(item for o in outcomes for item in self.reporter.dropped(o)),
+            notes=tuple(notes),
+            account=min(self.reporter.accounts.values(), default=None),
+            resources=len(self.plan.resources),
+            engine=planned.engine if planned else None,
+            relayed=bool(planned and planned.relayed),
+            seconds=round(planned.seconds, 2) if planned else 0.0,
+        )
+
+
+def from_planned(project: Project, name: str, planned: "Planned") -> Observation:
+    plan = read_plan(planned.json, name)
+    observation = Observation(project, name, plan, planned.source, project.key.digest)
+    observation.planned = structs.replace(planned, json=b"")
+    return observation
