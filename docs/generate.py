@@ -1,0 +1,246 @@
+"""Writes the pages that follow from the code. Run it as ./dev docs."""
+
+import ast
+import inspect
+import json
+import re
+import typing
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import msgspec.inspect as shapes
+import typer
+
+from undrift.cli import app
+from undrift.config.settings import Settings
+from undrift.reports import json as json_report
+
+DOCS = Path(__file__).parent
+NOTICE = "<!-- Written by ./dev docs from {}. Edit that, not this page. -->"
+
+VARIABLES = {
+    "UNDRIFT_ENGINE": "Beats every `engine` in the file. `--engine` beats it.",
+    "UNDRIFT_LEDGER": "Beats `ledger`. It may hold a password, and a path is from the current "
+    "folder.",
+    "UNDRIFT_KEY": "The secret key of the ledger's digests, from `openssl rand -hex 32`. A shared "
+    "ledger needs the same one on every machine. By default a private file in `.undrift/`.",
+    "UNDRIFT_USER": "Who acted, in the audit trail. By default the CI job's actor, git's "
+    "`user.email` or the login name.",
+    "UNDRIFT_CACHE": "The folder of the provider cache. By default in the user's cache folder.",
+    "UNDRIFT_RUN_URL": "The link to this run in messages. By default from GitHub's, GitLab's or "
+    "Jenkins's variables.",
+    "UNDRIFT_TOKEN": "The server's operator token: see docs/server-api.md#access.",
+    "UNDRIFT_WORKER_TIMEOUT": "Seconds without a heartbeat after which a worker counts as dead, "
+    "and before a failed job is tried again. 30 by default. Give every process the same value.",
+    "UNDRIFT_AZURE_TOKEN": "An access token for Azure. Without one, its usual credential chain is "
+    "used, which needs the `[azure]` extra.",
+    "UNDRIFT_GCP_TOKEN": "The same for Google, with the `[gcp]` extra.",
+    "UNDRIFT_AZURE_URL": "Beats Azure's endpoint in `[[audit]]` and `[unmanaged]`.",
+    "UNDRIFT_GCP_URL": "The same for Google.",
+    "UNDRIFT_DEBUG": "If set, an unforeseen error shows its traceback.",
+}
+PIPELINE_VARIABLES = {
+    "UNDRIFT_INSTALL": "`git+https://…@COMMIT`, or a wheel's URL or path. It beats `init "
+    "--install`. A bare name is refused, since undrift is not on a package index.",
+    "UNDRIFT_SCAN_ROLE": "The ARN of the AWS role for the run and preview jobs.",
+    "UNDRIFT_GUARD_ROLE": "The ARN of the role for the guard job.",
+    "UNDRIFT_HEAL_ROLE": "The ARN of the role for the heal job.",
+    "UNDRIFT_HEAL": "GitLab: the finding to heal, given when you start a pipeline.",
+    "UNDRIFT_REASON": "GitLab: why, for the audit trail.",
+    "UNDRIFT_OIDC_TOKEN": "GitLab: the job's identity token, which GitLab sets.",
+    "UNDRIFT_REPOSITORY": "Argo: the https URL of the repository to clone.",
+}
+
+CONFIGURATION = """\
+# Configuration
+
+None is needed. `undrift.toml` at the repository's root refines what undrift finds. The root is the
+top of the git work tree; outside git, it is the nearest folder with `undrift.toml`, or else the
+folder you start in. Flags beat [variables](#environment-variables), which beat the file.
+
+```toml
+exclude = ["sandbox/**"]
+timeout = "20m"
+
+[[stack]]
+path = "envs/*"
+owner = "platform"
+workspaces = ["staging", "prod"]
+var_files = ["{workspace}.tfvars"]
+backend_config = ["backend.hcl"]
+env = { AWS_PROFILE = "{workspace}" }
+
+[[stack]]
+path = "envs/data"
+engine = "tofu"
+vars = { replicas = 3 }
+```
+
+An unknown key or a wrong type is an error that names the line. The file may be UTF-8 or UTF-16.
+A *time* is a number of seconds, or text such as `"90s"`, `"1h30m"` or `"3 days"`. Secrets are never
+written in the file: a key that ends in `_env` names the variable that holds one."""
+
+COMMANDS = """\
+# Commands
+
+Results go to standard output and progress to standard error. `NO_COLOR` turns colour off. A date
+and time without a zone is local time. Each command prints its part of this page with `--help`.
+
+| Exit status | Means |
+|---|---|
+| 0 | Nothing is open, or what was asked for is done |
+| 2 | Open findings, a dry run with something to do, or a refusal |
+| 1 | Any error, a usage error included. 1 wins over 2 |"""
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+    return "\n".join([line(heads), "|---" * len(heads) + "|", *map(line, rows)])
+
+
+def prose(text: str) -> str:
+    """On one line, with each docs/PAGE.md#PART as a link."""
+
+    def link(found: re.Match[str]) -> str:
+        words = (found["part"] or found["page"]).replace("-", " ")
+        return f"[{words}]({found[0].removeprefix('docs/')})"
+
+    return re.sub(r"docs/(?P<page>[\w-]+)\.md(#(?P<part>[\w-]+))?", link, " ".join(text.split()))
+
+
+def descriptions(struct: type) -> dict[str, str]:
+    """Each field's docstring, which only the source keeps."""
+    (source,) = ast.parse(inspect.getsource(struct)).body
+    found = {}
+    for field, after in zip(source.body, [*source.body[1:], None], strict=True):
+        if isinstance(field, ast.AnnAssign):
+            if not isinstance(after, ast.Expr):
+                raise ValueError(f"{struct.__name__}.{field.target.id} needs a docstring")
+            found[field.target.id] = prose(after.value.value)
+    return found
+
+
+def _given(shape: shapes.Type) -> shapes.Type:
+    """TOML has no null: None only stands for a key that is left out."""
+    if isinstance(shape, shapes.UnionType):
+        (shape,) = (each for each in shape.types if not isinstance(each, shapes.NoneType))
+    return shape
+
+
+def _choices(annotation: Any) -> Iterator[str]:
+    """In the order of the source. msgspec sorts them."""
+    for part in typing.get_args(annotation):
+        yield from [f'`"{part}"`'] if isinstance(part, str) else _choices(part)
+
+
+def _kind(shape: shapes.Type, annotation: Any) -> str:
+    match _given(shape):
+        case shapes.LiteralType():
+            return ", ".join(_choices(annotation))
+        case shapes.VarTupleType(item_type=shapes.StrType()):
+            return "list"
+        case shapes.VarTupleType(item_type=item):
+            return f"list of {_kind(item, annotation)}"
+        case shapes.IntType() | shapes.FloatType() as number:
+            if number.gt is not None:
+                return f"number over {number.gt:g}"
+            return "number" if number.ge is None else f"number from {number.ge:g}"
+        case other:
+            return {
+                shapes.StrType: "text",
+                shapes.BoolType: "`true`, `false`",
+                shapes.TimeDeltaType: "time",
+                shapes.DictType: "table",
+            }[type(other)]
+
+
+def _default(field: shapes.Field) -> str:
+    value = field.default
+    if field.required:
+        return "required"
+    if isinstance(value, timedelta):
+        seconds = int(value.total_seconds())
+        units = (("d", 86_400), ("h", 3600), ("m", 60), ("s", 1))
+        value = seconds and next(f"{seconds // n}{unit}" for unit, n in units if not seconds % n)
+    if value is shapes.NODEFAULT or value in (None, (), ""):
+        return ""
+    return f"`{json.dumps(value)}`"
+
+
+def _sections(shape: shapes.StructType, path: str, heading: str, about: str) -> Iterator[str]:
+    described, annotations = descriptions(shape.cls), typing.get_type_hints(shape.cls)
+    rows, inner = [], []
+    for field in shape.fields:
+        given, name = _given(field.type), f"{path}{field.encode_name}"
+        item = given.item_type if isinstance(given, shapes.VarTupleType) else given
+        if isinstance(item, shapes.StructType):
+            title = f"`[{name}]`" if item is given else f"`[[{name}]]`"
+            inner += _sections(item, f"{name}.", title, described[field.name])
+        else:
+            kind = _kind(given, annotations[field.name])
+            rows.append((f"`{field.encode_name}`", kind, _default(field), described[field.name]))
+    yield from (f"## {heading}", about, table(("Key", "Takes", "Default", "Meaning"), rows), *inner)
+
+
+def _variables(variables: dict[str, str]) -> str:
+    return table(("Variable", "Meaning"), ((f"`{k}`", prose(v)) for k, v in variables.items()))
+
+
+def configuration() -> Iterator[str]:
+    yield NOTICE.format("the docstrings of Settings and its parts, and docs/generate.py")
+    yield CONFIGURATION
+    yield from _sections(shapes.type_info(Settings), "", "Top-level keys", "")
+    yield from ("## Environment variables", _variables(VARIABLES))
+    yield "## Pipeline variables"
+    yield "The [pipelines](ci.md) that `init` writes read these. undrift itself does not."
+    yield _variables(PIPELINE_VARIABLES)
+
+
+def _parameter(parameter: Any) -> tuple[str, str, str]:
+    if not parameter.help:
+        raise ValueError(f"{parameter.opts[0]} needs a help text")
+    meaning, _, default = parameter.help.removesuffix("]").partition("[default: ")
+    if parameter.required:
+        default = "required"
+    elif parameter.default:
+        default = f"`{parameter.default}`"
+    names = parameter.opts if parameter.param_type_name == "option" else []
+    form = f"{', '.join(names)} {parameter.metavar or ''}".strip()
+    return f"`{form}`", default, _quoted(meaning.strip())
+
+
+def _quoted(help: str) -> str:
+    """Help is plain text: its options and wildcards become code."""
+    return re.sub(r"(?<![\w`])(--format json|--[a-z-]+|\*)", r"`\1`", help)
+
+
+def commands() -> Iterator[str]:
+    root, heads = typer.main.get_command(app), ("Argument", "Default", "Meaning")
+    yield from (NOTICE.format("the help texts in src/undrift/cli"), COMMANDS)
+    summaries = ((f"[`{n}`](#undrift-{n})", _quoted(c.help)) for n, c in root.commands.items())
+    yield table(("Command", "Does"), summaries)
+    yield from ("## undrift", table(heads, map(_parameter, root.params)))
+    for name, command in root.commands.items():
+        yield from (f"## undrift {name}", _quoted(command.help))
+        if command.params:
+            yield table(heads, map(_parameter, command.params))
+
+
+def _page(parts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+PAGES = {
+    "configuration.md": lambda: _page(configuration()),
+    "cli.md": lambda: _page(commands()),
+    "report.schema.json": lambda: json_report.dumps(json_report.schema()),
+}
+
+if __name__ == "__main__":
+    for name, make in PAGES.items():
+        (DOCS / name).write_text(make(), encoding="utf-8")
+        print(f"wrote docs/{name}")
