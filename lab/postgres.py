@@ -47,6 +47,10 @@ class Postgres:
         self._process.send_signal(signal.SIGINT)
         self._process.wait()
 
+    def restart(self) -> None:
+        self.stop()
+        self.start()
+
     def database(self) -> str:
         """The address of a new, empty database."""
         import psycopg

@@ -10,6 +10,7 @@ from fastapi.responses import RedirectResponse
 from msgspec import Struct
 from starlette.exceptions import HTTPException
 
+from undrift.ledger.faults import LedgerError
 from undrift.model.errors import Busy, Problem, UndriftError
 
 SIGN_IN = "/sign-in"
@@ -48,6 +49,8 @@ def answer(request: Request, status: int, problem: Problem) -> Response:
 async def explain(request: Request, error: Exception) -> Response:
     if isinstance(error, Refused):
         return answer(request, error.status, error.problem)
+    if isinstance(error, LedgerError):  # A sender tries again after a 503, and not after a 400.
+        return answer(request, 503, error.problem)
     if isinstance(error, UndriftError):
         # The workflows name the command line's flags. Here they are fields of the same name.
         where = error.problem.where and error.problem.where.removeprefix("--")
