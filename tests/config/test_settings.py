@@ -74,7 +74,7 @@ def test_a_mistake_is_named_with_its_line(repo, text, line, says):
     ("data", "says"),
     [
         (b"#" * (2**20 + 1), "larger than 1 MB"),
-        (b"a = " + b"[" * 5000, "nested too deeply"),
+        (b"a = " + b"[" * 5000, "nested more than 100 levels"),
         (b'jobs = "x"\nexlude = []', r"(?s)2 mistakes.*toml:2.*toml:1"),
     ],
     ids=range(3),

@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator
 from fnmatch import translate
 from pathlib import Path
 
-from undrift.model.errors import UndriftError
-from undrift.model.text import decode
+from undrift.model.files import read_text
+from undrift.model.limits import DRIFTIGNORE_SIZE
 
 FILE_NAME = ".driftignore"
-_SIZE_LIMIT = 8 * 1024 * 1024
-"""`driftctl gen-driftignore` writes a line for each resource, so these files grow large."""
 _TOKEN = re.compile(r"\\(.)|\[(\^?)((?:\\.|[^\]\\])+)\]|(.)")
 _ESCAPE = re.compile(r"\\(.)")
 
@@ -21,7 +19,7 @@ def load_driftignore(root: Path) -> Callable[[str, str], bool]:
     exact: dict[str, tuple[int, bool]] = {}
     globs: list[tuple[re.Pattern[str], tuple[int, bool]]] = []
     for number, line in enumerate(_lines(root / FILE_NAME)):
-        verdict, pattern = (number, not line.startswith("!")), line.removeprefix("!")
+        verdict, pattern = (number, not line.startswith("!")), _folded(line.removeprefix("!"))
         if not set(_ESCAPE.sub("", pattern)) & set("*?[\\"):
             exact[_ESCAPE.sub(r"\1", pattern)] = verdict
         elif glob := _as_fnmatch(pattern):
@@ -29,35 +27,29 @@ def load_driftignore(root: Path) -> Callable[[str, str], bool]:
             globs += [(re.compile(translate(twin)), verdict) for twin in twins]
 
     def ignored(type_name: str, id: str) -> bool:
-        name = f"{type_name}.{id}"
+        names = {name := f"{type_name}.{id}", _folded(name)}
         # A line covers whatever continues it after a dot.
-        heads = (name[:at] for at, mark in enumerate(f"{name}.") if mark == ".")
+        heads = (n[:at] for n in names for at, mark in enumerate(f"{n}.") if mark == ".")
         verdicts = [exact[head] for head in heads if head in exact]
-        verdicts += [verdict for glob, verdict in globs if glob.match(name)]
+        verdicts += [verdict for n in names for glob, verdict in globs if glob.match(n)]
         return max(verdicts, default=(0, False))[1]
 
     return ignored
 
 
+def _folded(name: str) -> str:
+    """Letter case means nothing in a type, nor in an Azure id."""
+    type_name, dot, id = name.partition(".")
+    if not re.fullmatch(r"\w+", type_name):  # a glob here may reach into the id
+        return name
+    type_name = type_name.lower()
+    return f"{type_name}{dot}{id.lower() if type_name.startswith('azurerm_') else id}"
+
+
 def _lines(path: Path) -> Iterator[str]:
     if not os.path.lexists(path):
         return
-    try:
-        with path.open("rb") as file:
-            data = file.read(_SIZE_LIMIT + 1)
-    except OSError as error:
-        raise UndriftError(
-            f"cannot be read: {error.strerror}",
-            where=FILE_NAME,
-            next_step="Make it a readable file, or remove it.",
-        ) from None
-    if len(data) > _SIZE_LIMIT:
-        raise UndriftError(
-            f"is larger than {_SIZE_LIMIT >> 20} MB",
-            where=FILE_NAME,
-            next_step="Replace runs of lines with globs, such as aws_s3_bucket.logs-*.",
-        )
-    for line in re.split(r"[\r\n]+", decode(data, FILE_NAME)):
+    for line in read_text(path, DRIFTIGNORE_SIZE).split("\n"):
         if line.strip() and not line.startswith("#"):
             yield line if line.endswith("\\ ") else line.rstrip()
 

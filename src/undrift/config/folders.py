@@ -26,6 +26,8 @@ class Folder:
     location: Path
     names: frozenset[str]
     """Of its files and subfolders."""
+    links: frozenset[str] = frozenset()
+    """The names that are symbolic links."""
 
     @cached_property
     def module_files(self) -> list[str]:
@@ -67,7 +69,7 @@ class Folder:
 
     @cached_property
     def _contents(self) -> dict[str, bytes]:
-        return {name: read_source_bytes(self.location / name) or b"" for name in self.module_files}
+        return {name: read_source_bytes(self.location / name) for name in self.module_files}
 
     def _is_file(self, name: str) -> bool:
         return ".t" in name and not os.path.isdir(os.path.join(self.location, name))
@@ -100,7 +102,8 @@ def survey(root: Path, named: Iterable[str] = ()) -> Survey:
             continue
         names = frozenset(entry.name for entry in entries)
         if any(name.endswith((".hcl", ".hcl.json")) for name in names) or module_file_names(names):
-            found.folders[path] = Folder(path, root / path, names)
+            links = frozenset(entry.name for entry in entries if entry.is_symlink())
+            found.folders[path] = Folder(path, root / path, names, links)
         for entry in entries:
             if entry.name.startswith(".") or entry.name in _NEVER_ENTERED:
                 continue

@@ -12,18 +12,34 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from undrift.model.errors import UndriftError
+from undrift.model.files import read_bytes
+from undrift.model.limits import SETTINGS_SIZE
+from undrift.model.text import decode
 
 _SHORTEST = 16
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+def private_place(root: Path | None) -> Path:
+    """Where the default ledger and key are, or would be: .undrift/ in the repository, or else a
+    folder of the user's, which stays in use if the repository becomes writable later."""
+    users = _users_place(root)
+    if root is None:
+        return users
+    own = root / ".undrift"
+    if os.path.isdir(own):
+        return own if os.access(own, os.W_OK) else users
+    return own if os.access(root, os.W_OK) and not os.path.isdir(users) else users
+
+
+def _users_place(root: Path | None) -> Path:
+    return user_state_path("undrift") / hashlib.sha256(os.fsencode(root or "")).hexdigest()[:16]
+
+
 def private_folder(root: Path | None) -> Path:
-    """.undrift/ in the repository; without one that is writable, a folder of the user's."""
-    name = hashlib.sha256(os.fsencode(root or "")).hexdigest()[:16]
-    choices = [user_state_path("undrift") / name]
-    if root:
-        choices.insert(0, root / ".undrift")
-    for folder in choices:
+    """The private place, made ready to write in."""
+    # A network mount can claim to be writable and then refuse.
+    for folder in (private_place(root), _users_place(root)):
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             ignore = folder / ".gitignore"
@@ -37,7 +53,9 @@ def private_folder(root: Path | None) -> Path:
         if os.access(folder, os.W_OK):
             return folder
     raise UndriftError(
-        "cannot be written", where=str(choices[0]), next_step="Make it writable for this user."
+        "cannot be written, so the ledger and its key have no place",
+        where=str(folder),
+        next_step="Set XDG_STATE_HOME to a writable folder, or set UNDRIFT_LEDGER and UNDRIFT_KEY.",
     )
 
 
@@ -88,7 +106,7 @@ class Key:
                 create_whole(file, secrets.token_hex(32).encode())
             except OSError as error:
                 raise _unwritable(file, error) from None
-        stored = file.read_text(encoding="utf-8", errors="replace").strip()
+        stored = decode(read_bytes(file, SETTINGS_SIZE), str(file), errors="replace").strip()
         if len(stored) < _SHORTEST:
             raise UndriftError(
                 "the digest key is damaged",

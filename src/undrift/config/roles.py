@@ -21,12 +21,17 @@ class Roles:
         self._possible_callers: defaultdict[str, list[Folder]] = defaultdict(list)
         self._sourced_by: dict[str, str] = {}
         self._included_by: dict[str, str] = {}
+        self._linked_by: dict[str, str] = {}
         uses_terragrunt = any(
             folder.unit_file or terragrunt.STACK_FILE in folder.names for folder in folders.values()
         )
         for path, folder in sorted(folders.items()):
             for called in _called(folder, folder.possible_calls()):
                 self._possible_callers[called].append(folder)
+            for name in folder.links:
+                target = os.path.realpath(folder.location / name)
+                if os.path.dirname(target) != folder.real:
+                    self._linked_by.setdefault(target, path)
             if uses_terragrunt:
                 for source in terragrunt.source_folders(folder, root):
                     self._sourced_by.setdefault(source, path)
@@ -58,6 +63,8 @@ class Roles:
         """
         if self._is_sample(folder) and not _is_deployed(folder):
             return "an example or test fixture with no state or backend"
+        if not configured and (user := self._shared_with(folder)):
+            return f"shared files that {user} links to"
         if folder.unit_file or _has_inputs(folder) or _is_deployed(folder):
             return None
         if folder.outline.has_providers:
@@ -71,6 +78,19 @@ class Roles:
             if not variable.has_default and f"TF_VAR_{name}" not in os.environ:
                 return f"a library module: it needs var.{name}, and has no backend or state"
         return None
+
+    def _shared_with(self, folder: Folder) -> str | None:
+        """A folder that links to this one's files, if this one has nothing of its own."""
+        if not self._linked_by or folder.unit_file or folder.names & _STATE:
+            return None
+        names = [*folder.module_files, *filter(_is_input, sorted(folder.names))]
+        users = [self._linked_by.get(os.path.join(folder.real, name)) for name in names]
+        if not all(users) or _has_input_folder(folder):
+            return None
+        # One that names its own state may be the original that other stacks copy by link.
+        outline = folder.outline
+        placed = outline.backend_settings or outline.backend == "cloud"
+        return None if placed and (outline.resource_types or outline.module_calls) else users[0]
 
     def _is_sample(self, folder: Folder) -> bool:
         names = folder.path.split("/")
@@ -95,12 +115,14 @@ def _is_deployed(folder: Folder) -> bool:
     return folder.unit_file is not None and terragrunt.is_wired(folder)
 
 
+def _is_input(name: str) -> bool:
+    return name == ".terraform.lock.hcl" or name.endswith((".tfvars", ".tfvars.json"))
+
+
+def _has_input_folder(folder: Folder) -> bool:
+    names = folder.names.intersection(VAR_FOLDERS)
+    return any(any((folder.location / name).glob("*.tfvars*")) for name in names)
+
+
 def _has_inputs(folder: Folder) -> bool:
-    return (
-        ".terraform.lock.hcl" in folder.names
-        or any(name.endswith((".tfvars", ".tfvars.json")) for name in folder.names)
-        or any(
-            any((folder.location / name).glob("*.tfvars*"))
-            for name in folder.names.intersection(VAR_FOLDERS)
-        )
-    )
+    return any(map(_is_input, folder.names)) or _has_input_folder(folder)

@@ -11,73 +11,60 @@ import msgspec
 from undrift.config.shapes import Misfit, fit
 from undrift.config.toml_lines import line_of
 from undrift.model.errors import Problem, UndriftError
-from undrift.model.text import decode, printable
+from undrift.model.files import read_text, shown
+from undrift.model.limits import MAX_DEPTH, SETTINGS_SIZE, TOO_DEEP, too_deep
+from undrift.model.text import printable
 
 T = TypeVar("T")
 
-_SIZE_LIMIT = 1024 * 1024
 _MISFITS_SHOWN = 10
 _POSITION = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)")
+_DEEP_KEY = re.compile(rf"^[ \t\[]*+(?:[\w-]++\.){{{MAX_DEPTH}}}", re.MULTILINE)
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d\u201e"
 
 
 def read_toml(path: Path, target: type[T]) -> T:
     """Unknown keys are errors. Literal and Enum values may be written in any letter case, and a
     timedelta as seconds or as "15m"."""
-    text = _read_text(path)
+    text = read_text(path, SETTINGS_SIZE)
     try:
-        value, misfits = fit(tomllib.loads(text), target)
+        value, misfits = fit(_parsed(text), target)
         if misfits:
             raise misfit_error(path, misfits)
         return msgspec.convert(value, target)
     except tomllib.TOMLDecodeError as error:
         raise _syntax_error(path, text, str(error)) from None
     except RecursionError:
-        problem = "is nested too deeply"
+        problem = TOO_DEEP
     except (ValueError, msgspec.ValidationError) as error:
         problem = printable(str(error))
-    raise UndriftError(problem, where=_shown(path), next_step="Correct that value.")
+    raise UndriftError(problem, where=shown(path), next_step="Correct that value.")
+
+
+def _parsed(text: str) -> dict[str, object]:
+    # tomllib's time and memory grow with the square of a dotted key's length.
+    if _DEEP_KEY.search(text) or too_deep(parsed := tomllib.loads(text)):
+        raise ValueError(TOO_DEEP)
+    return parsed
 
 
 def misfit_error(path: Path, misfits: Sequence[Misfit]) -> UndriftError:
     """One error for all that is wrong in a file, each part with its line."""
-    text = _read_text(path) if path.is_file() else ""
+    text = read_text(path, SETTINGS_SIZE) if path.is_file() else ""
     problems = []
     for misfit in misfits[:_MISFITS_SHOWN]:
         line = line_of(text, misfit.steps)
-        where = f"{_shown(path)}:{line}" if line else _shown(path)
+        where = f"{shown(path)}:{line}" if line else shown(path)
         problems.append(Problem(what=misfit.what, where=where, next_step=misfit.next_step))
     first, *rest = problems
     if not rest:
         return UndriftError(first.what, where=first.where, next_step=first.next_step)
     return UndriftError(
         f"has {len(misfits):,} mistakes",
-        where=_shown(path),
+        where=shown(path),
         detail="\n".join(f"{p.where}: {p.what}. {p.next_step or ''}".rstrip() for p in problems),
         next_step="Correct them and run again.",
     )
-
-
-def _shown(path: Path) -> str:
-    here = Path.cwd()
-    return str(path.relative_to(here) if path.is_relative_to(here) else path)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_SIZE_LIMIT + 1)
-    except OSError as error:
-        raise UndriftError(
-            f"cannot be read: {error.strerror}",
-            where=_shown(path),
-            next_step="Check the file's name and permissions.",
-        ) from None
-    if len(data) > _SIZE_LIMIT:
-        raise UndriftError(
-            "is larger than 1 MB", where=_shown(path), next_step="Check that it is the right file."
-        )
-    return re.sub(r"\r+\n?", "\n", decode(data, _shown(path)))
 
 
 def _syntax_error(path: Path, text: str, message: str) -> UndriftError:
@@ -89,7 +76,7 @@ def _syntax_error(path: Path, text: str, message: str) -> UndriftError:
     # The line itself is not quoted: it may hold a secret.
     return UndriftError(
         f"is not valid TOML: {message[:1].lower()}{message[1:]}",
-        where=f"{_shown(path)}:{number}",
+        where=f"{shown(path)}:{number}",
         next_step=_syntax_remedy(message, lines[number - 1], column),
     )
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from undrift.drift.firewall import Opening, openings
 from undrift.drift.knowledge import among, covers, matches
 from undrift.drift.knowledge.tables import Type
-from undrift.drift.policies import Grant, grants
+from undrift.drift.policies import Grant, beyond, grants
 from undrift.drift.values import LABEL_MAPS, Steps, document, dotted, leaves, listed, shape
 from undrift.drift.verdicts import Judged
 from undrift.model.report import MASK, Category, Severity, worst
@@ -179,16 +179,12 @@ def _grants(value: Any) -> dict[tuple[object, ...], Grant]:
     return {grant.identity: grant for grant in found}
 
 
-def _beyond(these: list[Grant], those: list[Grant]) -> list[Grant]:
-    return [grant for grant in these if not any(other.includes(grant) for other in those)]
-
-
 def _policy(facts: Type, change: Judged, old: Any, new: Any) -> Description | None:
     before, after = _grants(old), _grants(new)
     added = [grant for key, grant in after.items() if key not in before]
     removed = [grant for key, grant in before.items() if key not in after]
     # A statement that is only trimmed shows as one removed and one added.
-    added, removed = _beyond(added, removed), _beyond(removed, added)
+    added, removed = beyond(added, removed), beyond(removed, added)
     severity: Severity
     if wider := [grant for grant in added if grant.allow]:
         critical = [grant for grant in wider if _is_critical(grant)]

@@ -6,9 +6,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from undrift.drift.values import MAX_DEPTH, UNKNOWN, Steps, leaves, shape, too_deep
+from undrift.drift.values import UNKNOWN, Steps, leaves, shape
 from undrift.model.address import Address
 from undrift.model.errors import UndriftError
+from undrift.model.limits import PLAN_SIZE, TOO_DEEP, too_deep
 from undrift.model.text import decode
 
 Action = Literal["no-op", "create", "update", "replace", "delete", "forget", "read", "other"]
@@ -38,6 +39,28 @@ class _Entry(Struct):
     previous_address: str | None = None
     deposed: str | None = None
     action_reason: str | None = None
+
+
+class _Block(Struct):
+    address: str
+    provider_config_key: str = ""
+    expressions: dict[str, Any] | None = None
+
+
+class _Call(Struct):
+    module: "_Module | None" = None
+
+
+class _Module(Struct):
+    resources: list[_Block] | None = None
+    variables: dict[str, dict[str, Any]] = {}
+    module_calls: dict[str, _Call] = {}
+
+
+class _Configuration(Struct):
+    """Only checked against: its readers take the plain maps."""
+
+    root_module: _Module = msgspec.field(default_factory=_Module)
 
 
 class _Document(Struct):
@@ -127,6 +150,7 @@ def _decode(data: bytes, where: str) -> _Document:
     def refuse(what: str, next_step: str = _HOW) -> UndriftError:
         return UndriftError(what, where=where, next_step=next_step)
 
+    PLAN_SIZE.check(len(data), where)
     text: bytes | str = data if data[:2] == b'{"' else decode(data, where).strip()
     if not text:
         raise refuse("is empty")
@@ -135,7 +159,7 @@ def _decode(data: bytes, where: str) -> _Document:
     except msgspec.ValidationError as error:
         raise refuse(f"is not laid out as a plan: {error}") from None
     except RecursionError:
-        raise refuse(f"is nested more than {MAX_DEPTH} levels deep") from None
+        raise refuse(TOO_DEEP) from None
     except UnicodeDecodeError:
         raise refuse("is not UTF-8 or UTF-16 text") from None
     except msgspec.DecodeError as error:
@@ -164,10 +188,21 @@ def _decode(data: bytes, where: str) -> _Document:
             "is an errored plan: the engine stopped before it had looked at everything",
             "Fix the error that the plan printed, and plan again.",
         )
-    changes = [e.change for e in (raw.resource_changes or []) + (raw.resource_drift or [])]
-    if too_deep([[change.before, change.after] for change in changes]):
-        raise refuse(f"is nested more than {MAX_DEPTH} levels deep")
+    if too_deep(_untyped(raw)):
+        raise refuse(TOO_DEEP)
+    try:
+        msgspec.convert(raw.configuration or {}, _Configuration)
+    except msgspec.ValidationError as error:
+        raise refuse(f"is not laid out as a plan: in its configuration, {error}") from None
     return raw
+
+
+def _untyped(raw: _Document) -> list[Any]:
+    """Each part whose depth the types leave open."""
+    changes = [entry.change for entry in (raw.resource_changes or []) + (raw.resource_drift or [])]
+    changes += (raw.output_changes or {}).values()
+    parts = [raw.variables, raw.configuration, raw.prior_state]
+    return parts + [part for change in changes for part in msgspec.structs.astuple(change)]
 
 
 def _assemble(raw: _Document) -> Plan:

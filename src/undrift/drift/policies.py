@@ -3,6 +3,7 @@
 import json
 import re
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 from msgspec import Struct
@@ -91,6 +92,29 @@ def _includes(pattern: str, name: str) -> bool:
     # An exception widens as its list narrows, and a "?" does not cover a "*".
     plain = not any(text.startswith("all but") for text in (pattern, name))
     return plain and "?" not in pattern and fnmatchcase(name, pattern.replace("[", "[[]"))
+
+
+def beyond(these: list[Grant], those: list[Grant]) -> list[Grant]:
+    """Those of the first that none of the second includes."""
+    # A statement has a grant for each action on each resource: too many to try every pair.
+    index: dict[tuple[str, str], list[Grant]] = {}
+    for other in those:
+        index.setdefault((other.action.lower(), other.resource), []).append(other)
+    actions = _including({action for action, _ in index}, {g.action.lower() for g in these})
+    resources = _including({resource for _, resource in index}, {g.resource for g in these})
+    return [
+        grant
+        for grant in these
+        if not any(
+            other.includes(grant)
+            for key in product(actions[grant.action.lower()], resources[grant.resource])
+            for other in index.get(key, ())
+        )
+    ]
+
+
+def _including(patterns: set[str], names: set[str]) -> dict[str, list[str]]:
+    return {name: [each for each in patterns if _includes(each, name)] for name in names}
 
 
 def grants(parsed: Any) -> list[Grant]:

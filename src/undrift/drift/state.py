@@ -5,11 +5,38 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from undrift.drift.plan import Plan, Resource
-from undrift.model.address import Address
+from undrift.model.address import Address, Key
 from undrift.model.errors import UndriftError
+from undrift.model.limits import STATE_SIZE, TOO_DEEP, too_deep
+
+
+class _Step(Struct):
+    value: Any
+
+
+class _Instance(Struct):
+    index_key: Key = None
+    attributes: dict[str, Any] | None = None
+    sensitive_attributes: list[list[_Step]] | None = None
+
+
+class _Block(Struct):
+    mode: str
+    type: str
+    name: str
+    instances: list[_Instance]
+    module: str | None = None
+
+
+class _Layout(Struct):
+    """Only checked against: a state that is written back must keep every field."""
+
+    serial: int = 0
+    resources: list[_Block] = []
 
 
 class State(Struct, frozen=True):
@@ -17,14 +44,21 @@ class State(Struct, frozen=True):
 
     @classmethod
     def read(cls, data: bytes, where: str) -> "State":
+        STATE_SIZE.check(len(data), where, "its state is larger than")
         try:
-            state = cls(json.loads(data[max(data.find(b"{"), 0) :]) if data.strip() else {})
-            list(state.instances())
-        except (ValueError, KeyError, TypeError, AttributeError):
+            document = json.loads(data[max(data.find(b"{"), 0) :]) if data.strip() else {}
+            msgspec.convert(document, _Layout)
+            if not too_deep(document):
+                return cls(document)
+        except (ValueError, msgspec.ValidationError):
             raise UndriftError(
                 "its state is corrupt or truncated", where=where, next_step="Run: undrift doctor"
             ) from None
-        return state
+        except RecursionError:
+            pass
+        raise UndriftError(
+            f"its state {TOO_DEEP}", where=where, next_step="Store that value as JSON text."
+        )
 
     def instances(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """Managed objects, by address."""
@@ -70,10 +104,11 @@ class State(Struct, frozen=True):
             text = re.sub(edge, json.dumps(new)[1:-1].replace("\\", r"\\"), text)
         state = State(json.loads(text))
         for name, instance in state.instances():
-            instance["attributes"] = (values or {}).get(name) or instance["attributes"]
+            if whole := (values or {}).get(name):
+                instance["attributes"] = whole
         return state
 
     def dump(self, after: "State | None" = None) -> bytes:
         """With `after`, as that state's successor: a backend takes only a higher serial."""
-        serial = {"serial": after.document["serial"] + 1} if after else {}
+        serial = {"serial": after.document.get("serial", 0) + 1} if after else {}
         return json.dumps(self.document | serial).encode()

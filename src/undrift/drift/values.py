@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from undrift.drift.policies import canonical_policy, is_policy
+from undrift.model.limits import too_deep
 
 Steps = tuple[str | int, ...]
 
@@ -17,7 +18,6 @@ class Unknown(Enum):
 
 
 UNKNOWN = Unknown.UNKNOWN
-MAX_DEPTH = 100
 
 # In these maps a key with an empty value is still a key that someone added.
 LABEL_MAPS = frozenset(
@@ -70,29 +70,26 @@ def listed(value: Any) -> list[Any]:
     return [] if value is None or value == "" else [value]
 
 
-def too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            if isinstance(parent, dict | list)
-            for child in (parent.values() if isinstance(parent, dict) else parent)
-        ]
-        if not level:
-            return False
-    return True
-
-
 def document(value: Any) -> Any:
-    """The object or array that a string holds as JSON, or None."""
+    """The object or array that a string holds as JSON, or None. One too deep stays plain text."""
+    parsed = _parsed(value)
+    return None if parsed is None or too_deep(parsed, _nested) else parsed
+
+
+def _parsed(value: Any) -> Any:
     if not isinstance(value, str) or value.lstrip()[:1] not in ("{", "["):
         return None
     try:
-        parsed = json.loads(value)
+        return json.loads(value)
     except (ValueError, RecursionError):
         return None
-    return None if too_deep(parsed) else parsed
+
+
+def _nested(parent: dict[str, Any] | list[Any]) -> Iterator[Any]:
+    """JSON text inside JSON counts too, since masking goes on into it."""
+    for item in parent.values() if isinstance(parent, dict) else parent:
+        if inner := item if isinstance(item, dict | list) else _parsed(item):
+            yield inner
 
 
 def encode(value: Any) -> str:

@@ -12,6 +12,7 @@ from undrift.edit.scope import Node, evaluate, follow, member, named_file
 from undrift.edit.splices import Splice
 from undrift.hcl.expressions import UNKNOWN, Call, Conditional, Literal, Object, Sequence, step_name
 from undrift.hcl.json_syntax import read_value
+from undrift.model.quoting import double
 
 _HEREDOC = re.compile(rb"<<(-?)(\w+)\r?\n")
 
@@ -242,9 +243,11 @@ class Rewriter:
             raise node.untraceable()
         lines = new.split("\n") if isinstance(new, str) else ["?"]
         fits = lines.pop() == "" and all(line.isprintable() for line in lines)
+        # A heredoc's line ends are part of its value.
+        fits = fits and b"\r" not in opener[0]
         if not fits or self.narrow or opener[2].decode() in map(str.strip, lines):
             return [self._whole(node, new)]
         first = file.text(body)
         indent = first[: len(first) - len(first.lstrip(" \t"))] if opener[1] else ""
         text = "".join(f"{line and indent}{line}\n" for line in lines)
-        return [file.splice(*body, re.sub(r"([$%])\{", r"\1\1{", text))]
+        return [file.splice(*body, double(text))]

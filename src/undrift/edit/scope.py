@@ -25,6 +25,8 @@ from undrift.hcl.expressions import (
     step_name,
 )
 from undrift.model.address import Key
+from undrift.model.files import read_bytes
+from undrift.model.limits import CODE_SIZE
 
 _TRANSPARENT = {"tolist", "toset", "tomap", "tostring", "tonumber", "tobool", "sort", "distinct"}
 _TRANSPARENT |= {"compact", "sensitive", "nonsensitive", "trimspace", "chomp"}
@@ -190,4 +192,4 @@ def named_file(node: Node, *, templates: bool) -> File:
         raise node.untraceable("which is not a file in this repository")
     label = Path(os.path.relpath(path, scope.repository)).as_posix()
     downloaded = node.file.downloaded and path.is_relative_to(scope.folder)
-    return File(path, label, path.read_bytes(), True, templates, downloaded)
+    return File(path, label, read_bytes(path, CODE_SIZE), True, templates, downloaded)

@@ -1,7 +1,6 @@
 """Files, and the byte ranges to replace in them."""
 
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 from undrift.drift.values import document
 from undrift.hcl.write import key, literal
 from undrift.model.errors import UndriftError
+from undrift.model.quoting import double
 
 _WIDTH = 72
 
@@ -53,7 +53,9 @@ class File:
         """`text` has plain line ends; it gets the file's own."""
         if self.downloaded:
             raise Untraceable("is in a downloaded module", where=self.where(start))
-        newline = "\r\n" if b"\r\n" in self.data else "\n"
+        # That of the line before, since a file may mix them.
+        nearest = max(self.data.rfind(b"\n", 0, start), self.data.find(b"\n"))
+        newline = "\r\n" if self.data[nearest - 1 : nearest + 1] == b"\r\n" else "\n"
         return Splice(self, start, end, text.replace("\n", newline).encode())
 
     def value(self, value: Any, indent: str | None = None) -> str:
@@ -64,7 +66,7 @@ class File:
         if indent is not None and len(text) > _WIDTH:
             text = json.dumps(value, ensure_ascii=False, indent=2).replace("\n", f"\n{indent}")
         text = "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
-        return re.sub(r"([$%])\{", r"\1\1{", text) if self.templates else text
+        return double(text) if self.templates else text
 
     def entry(self, name: str, value: Any, indent: str | None = None) -> str:
         if self.json:

@@ -18,6 +18,8 @@ from undrift.hcl.outline import is_local, local_folder, module_calls
 from undrift.hcl.source import ModuleFolder
 from undrift.hcl.syntax import Argument, Body, Section
 from undrift.model.address import Address, Key
+from undrift.model.files import read_bytes
+from undrift.model.limits import CODE_SIZE
 from undrift.model.stack import Stack
 
 
@@ -122,7 +124,8 @@ class StackCode:
         label = Path(os.path.relpath(real, self.repository)).as_posix()
         if key is not None and not self._own(key):
             inside, label = False, f"{self._places[key].label}/{path.name}"
-        return File(real, label, real.read_bytes(), path.suffix == ".json", downloaded=not inside)
+        data = read_bytes(real, CODE_SIZE)
+        return File(real, label, data, path.suffix.lower() == ".json", downloaded=not inside)
 
     def module(self, address: Address) -> Module:
         module = self.root
@@ -170,8 +173,9 @@ class StackCode:
         if not unit.is_file():
             return
         paths = [unit]
-        for include in parse(unit.read_bytes()).body.each("include"):
-            text = unit.read_bytes()[slice(*include.span)].decode(errors="replace")
+        own = self.file(unit)
+        for include in parse(own.data).body.each("include"):
+            text = own.text(include.span)
             name = found[1] if (found := re.search(r'([\w.-]+\.hcl)"', text)) else unit.name
             paths += [p / name for p in unit.parents[1:] if (p / name).is_file()][:1]
         for path in (path for path in paths if path.resolve().is_relative_to(self.repository)):

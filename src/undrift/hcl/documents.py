@@ -1,5 +1,8 @@
 """Files into documents, each content parsed once."""
 
+import os
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -7,31 +10,43 @@ from typing import Literal
 from undrift.hcl.json_syntax import parse_json
 from undrift.hcl.native import parse_native
 from undrift.hcl.syntax import Body, Document
+from undrift.model.errors import UndriftError
+from undrift.model.files import read_bytes, shown
+from undrift.model.limits import CODE_SIZE, TOO_DEEP, too_deep
 
 Syntax = Literal["native", "json", "json values"]
 
 
 def read_document(path: Path) -> Document:
     """Never raises: the engine says what is wrong with a file, and says it better."""
-    data = read_source_bytes(path)
-    if data is None:
+    # Reading a pipe that is named like source would never end.
+    if not os.path.isfile(path):
         return Document(b"", Body(), intact=False)
-    return parse(data, "json" if path.suffix == ".json" else "native")
-
-
-def read_source_bytes(path: Path) -> bytes | None:
     try:
-        # Reading a pipe that is named like source would never end.
-        return path.read_bytes() if path.is_file() else None
-    except OSError:
-        return None
+        data = read_bytes(path, CODE_SIZE)
+    except UndriftError as error:
+        return Document(b"", Body(), intact=False, refusal=error)
+    document = parse(data, "json" if path.suffix == ".json" else "native")
+    return replace(document, refusal=_too_deep(shown(path))) if document.refusal else document
+
+
+def read_source_bytes(path: Path) -> bytes:
+    """Empty for a file that read_document would not read."""
+    try:
+        return read_bytes(path, CODE_SIZE) if os.path.isfile(path) else b""
+    except UndriftError:
+        return b""
 
 
 @lru_cache(maxsize=4096)
 def parse(data: bytes, syntax: Syntax = "native") -> Document:
-    try:
-        if syntax == "native":
-            return parse_native(data)
-        return parse_json(data, values=syntax == "json values")
-    except RecursionError:
-        return Document(data, Body(), intact=False)
+    with suppress(RecursionError):
+        values = syntax == "json values"
+        document = parse_native(data) if syntax == "native" else parse_json(data, values=values)
+        if not too_deep(document.body, lambda body: (block.body for block in body.blocks)):
+            return document
+    return Document(data, Body(), intact=False, refusal=_too_deep())
+
+
+def _too_deep(where: str | None = None) -> UndriftError:
+    return UndriftError(TOO_DEEP, where=where, next_step="Move that value to a file of its own.")

@@ -10,6 +10,7 @@ from functools import partial
 from undrift.hcl.expressions import Expression, Literal, Object, Sequence, step_name
 from undrift.hcl.native import parse_template
 from undrift.hcl.syntax import Argument, Body, Document, Section
+from undrift.model.limits import too_deep
 
 _TOKEN = re.compile(rb'"[^"\\]*(?:\\.[^"\\]*)*"|[\[\]{}]|[^\s,:\[\]{}"]+')
 
@@ -111,7 +112,8 @@ def read_value(data: bytes, span: tuple[int, int], *, templates: bool) -> Expres
     """The JSON value in that part of a file, with the file's positions. None if it is not JSON."""
     start = span[0] + len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8, span[0])
     try:
-        json.loads(data[start : span[1]].decode())
+        if too_deep(json.loads(data[start : span[1]].decode())):
+            return None
         tokens = _TOKEN.finditer(data, start, span[1])
         return _expression(_value(next(tokens), tokens), templates=templates)
     except (ValueError, RecursionError):

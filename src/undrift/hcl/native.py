@@ -22,8 +22,8 @@ from undrift.hcl.expressions import (
     Span,
     Splat,
 )
-from undrift.hcl.strings import heredoc_text, unquote
 from undrift.hcl.syntax import Argument, Body, Document, Section
+from undrift.model.quoting import undouble, unquote
 
 _LANGUAGE = Language(tree_sitter_hcl.language())
 _OPERATIONS = {"operation", "unary_operation", "binary_operation"}
@@ -98,6 +98,15 @@ def _number(text: str) -> int | float | None:
     if not math.isfinite(value):
         return None
     return int(value) if value.is_integer() else value
+
+
+def _heredoc_text(heredoc: str) -> str:
+    opener, *lines = heredoc.rstrip().split("\n")
+    lines = lines[:-1]
+    if opener.startswith("<<-"):
+        indent = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
+        lines = [line[indent:] if line.strip() else line for line in lines]
+    return undouble("".join(f"{line}\n" for line in lines))
 
 
 class _Reader:
@@ -234,7 +243,7 @@ class _Reader:
         span, text, code = self._span(node), self._text(node), _of_type(node, *_TEMPLATE_CODE)
         quoted = node.type == "quoted_template"
         if not code:
-            return Literal(span, unquote(text) if quoted else heredoc_text(text))
+            return Literal(span, unquote(text) if quoted else _heredoc_text(text))
         parts = tuple(self._code_within(node))
         # Compared as text, since the grammar leaves the spaces beside an interpolation out.
         if quoted and len(parts) == 1 and text[1] == "$" and text[1:-1] == self._text(code[0]):

@@ -37,6 +37,11 @@ def read_source(modules: Mapping[str, ModuleFolder], *, tofu: bool) -> Source:
     """The modules are by key: "" for the root, "net.subnets" for module.net.module.subnets."""
     folders = {place.folder for place in modules.values()}
     by_folder = {folder: load_module(folder, tofu) for folder in folders}
+    # Without a file's ignore_changes, the verdicts could be wrong.
+    for module in by_folder.values():
+        for document in module.documents.values():
+            if document.refusal:
+                raise document.refusal
     loaded = {key: by_folder[place.folder] for key, place in modules.items()}
     volatility = Volatility(loaded)
     return Source(

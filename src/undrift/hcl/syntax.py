@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from undrift.hcl.expressions import UNKNOWN, Compound, Expression, Span, constant
+from undrift.hcl.expressions import UNKNOWN, Compound, Expression, Span, children, constant
+from undrift.model.errors import UndriftError
+from undrift.model.limits import MAX_DEPTH, too_deep
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,13 @@ class Argument:
     # Lazy, because finding stacks needs few of a repository's expressions.
     @cached_property
     def expression(self) -> Expression:
+        """One that is nested too deeply counts as computed."""
         try:
-            return self.read()
+            expression = self.read()
         except RecursionError:
             return Compound(self.span)
+        short = self.span[1] - self.span[0] < MAX_DEPTH
+        return expression if short or not too_deep(expression, children) else Compound(self.span)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,3 +77,5 @@ class Document:
     body: Body
     intact: bool = True
     """False after a syntax error; the body then holds what could be read around it."""
+    refusal: UndriftError | None = None
+    """Why none of it was read, though the engine may read it."""

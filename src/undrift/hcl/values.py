@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from undrift.hcl.documents import parse
-from undrift.model.errors import UndriftError
+from undrift.model.files import read_bytes
+from undrift.model.limits import CODE_SIZE, too_deep
 from undrift.model.text import decode
 
 _JSON_KEY = re.compile(r'"([\w-]+)"\s*:\s*')
@@ -18,15 +19,8 @@ def read_tfvars(path: Path) -> dict[str, object]:
     After a syntax error it gives what can still be read: the engine is about to quote that file
     in a diagnostic, which is when its secrets most need to be known.
     """
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise UndriftError(
-            f"cannot be read: {error.strerror}",
-            where=str(path),
-            next_step="Check the file's name and permissions.",
-        ) from None
-    text = decode(data, str(path))
+    # The engines take a comment in any encoding.
+    text = decode(read_bytes(path, CODE_SIZE), str(path), errors="replace")
     if path.suffix.lower() == ".json":
         document = parse(text.encode(), "json values")
         return document.body.constants() if document.intact else _salvaged_json(text)
@@ -44,7 +38,9 @@ def _salvaged_json(text: str) -> dict[str, object]:
     values, at, decoder = {}, 0, json.JSONDecoder()
     while key := _JSON_KEY.search(text, at):
         try:
-            values[key[1]], at = decoder.raw_decode(text, key.end())
+            value, at = decoder.raw_decode(text, key.end())
+            if not too_deep(value):
+                values[key[1]] = value
         except ValueError:
             at = key.end()
         except RecursionError:

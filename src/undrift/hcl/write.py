@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from undrift.model.quoting import double, escape
+
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 _KEYWORDS = ("for", "null", "true", "false", "if", "in")
-_ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
 
 
 @dataclass(frozen=True)
@@ -18,17 +19,10 @@ class Expr:
     text: str
 
 
-def _character(character: str) -> str:
-    if character in _ESCAPES or character.isprintable():
-        return _ESCAPES.get(character, character)
-    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"
-
-
 def quote(text: str) -> str:
-    escaped = "".join(map(_character, text))
     # A mark just before a doubled one would be read as the start of the escape.
-    escaped = re.sub(r"[$%](?=[$%]+\{)", lambda mark: f"\\u{ord(mark[0]):04x}", escaped)
-    return '"' + escaped.replace("${", "$${").replace("%{", "%%{") + '"'
+    escaped = re.sub(r"[$%](?=[$%]+\{)", lambda mark: f"\\u{ord(mark[0]):04x}", escape(text))
+    return f'"{double(escaped)}"'
 
 
 def key(name: str) -> str:

@@ -1,34 +1,30 @@
 """Resource addresses, such as module.net["a"].aws_subnet.private[0]."""
 
-import json
 import re
 from typing import Self
 
 from msgspec import Struct
 
 from undrift.model.errors import UndriftError
+from undrift.model.quoting import double, escape, unquote
 
 Key = int | str | None
 
-_STEP = re.compile(r'([^\s.\[\]"]+)(?:\[(\d+|"(?:[^"\\]|\\.)*")\])?(?:\.(?=.)|\Z)', re.DOTALL)
-_ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|U(00(?:0[0-9a-fA-F]|10)[0-9a-fA-F]{4})|([nrt"\\]))')
+_STEP = re.compile(
+    r'([^\s.\[\]"]+)(?:\[([0-9]{1,19}|"(?:[^"\\]|\\.)*")\])?(?:\.(?=.)|\Z)', re.DOTALL
+)
 
 
 def _parse_key(text: str | None) -> Key:
     if text is None:
         return None
-    if not text.startswith('"'):
-        return int(text)
-    unescaped = _ESCAPE.sub(
-        lambda m: json.loads(f'"\\{m[3]}"') if m[3] else chr(int(m[1] or m[2], 16)), text[1:-1]
-    )
-    return unescaped.replace("$${", "${").replace("%%{", "%{")
+    return unquote(text) if text.startswith('"') else int(text)
 
 
 def _format_key(key: Key) -> str:
     if key is None:
         return ""
-    return f"[{json.dumps(key, ensure_ascii=False)}]".replace("${", "$${").replace("%{", "%%{")
+    return f'["{double(escape(key))}"]' if isinstance(key, str) else f"[{key}]"
 
 
 class Address(Struct, frozen=True):

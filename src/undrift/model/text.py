@@ -19,13 +19,13 @@ _UNPRINTABLE = re.compile(
 )
 
 
-def decode(data: bytes, where: str) -> str:
+def decode(data: bytes, where: str, errors: str = "strict") -> str:
     """Read UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     if encoding == "utf-8-sig" and data[:2].count(0) == 1:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
     try:
-        return data.decode(encoding)
+        return data.decode(encoding, errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UndriftError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from undrift.config.discovery import Discovery, discover, in_workspace, tables_for
-from undrift.config.key import Key, private_folder
+from undrift.config.key import Key, private_folder, private_place
 from undrift.config.knowledge import Library
 from undrift.config.settings import find_root, load_settings
 from undrift.drift.knowledge import Knowledge
@@ -76,7 +76,7 @@ class Project:
 
     @property
     def has_ledger(self) -> bool:
-        return bool(self.named_ledger) or (self.root / ".undrift/ledger.db").exists()
+        return bool(self.named_ledger) or (private_place(self.root) / "ledger.db").exists()
 
     @cached_property
     def ledger(self) -> "Ledger":

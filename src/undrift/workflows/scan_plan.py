@@ -1,5 +1,6 @@
 """Judges a plan that someone else made."""
 
+import io
 import sys
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from undrift.config.key import Key
 from undrift.drift.plan import read_plan
 from undrift.hcl.source import read_local_source
 from undrift.model.errors import UndriftError
+from undrift.model.files import read_bytes, read_stream
+from undrift.model.limits import PLAN_SIZE
 from undrift.model.records import now
 from undrift.model.report import Report, status_of
 from undrift.model.source import Source
@@ -19,8 +22,6 @@ from undrift.workflows.project import PathLike, Project
 from undrift.workflows.scanning.assess import Past, assess, decided
 from undrift.workflows.scanning.observation import Observation
 from undrift.workflows.scanning.observe import masked_failures
-
-MAX_BYTES = 1024**3
 
 
 def scan_plan(
@@ -49,6 +50,7 @@ def read_given_plan(
     places: list[PathLike] = [folder] if folder else [*beside, "."]
     choices = [Path(path).resolve() for path in places]
     if data.startswith(b"PK\x03\x04"):
+        _check_archive(data, where)
         home = next((path for path in choices if _holds_code(path)), choices[-1])
         choices, data = [home], _show(Project.around([home]), home, data, engine)
     parsed = read_plan(data, where)
@@ -89,23 +91,27 @@ def _holds_code(folder: Path) -> bool:
 def _read(plan: PathLike | bytes) -> tuple[bytes, str]:
     if isinstance(plan, bytes):
         return plan, "plan"
-    where = "standard input" if plan == "-" else str(plan)
-    too_large = UndriftError("is larger than 1 GiB", where=where, next_step="Split the stack.")
+    if plan == "-":
+        return read_stream(sys.stdin.buffer, PLAN_SIZE, "standard input"), "standard input"
+    return read_bytes(Path(plan), PLAN_SIZE), str(plan)
+
+
+def _check_archive(data: bytes, where: str) -> None:
+    """Before an engine is started, and unpacks it."""
+    import zipfile
+
+    again = "Pass the file that `plan -out` wrote, copied as binary."
     try:
-        if plan == "-":
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        elif Path(plan).stat().st_size > MAX_BYTES:
-            raise too_large
-        else:
-            with Path(plan).open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
-    except OSError as error:
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise UndriftError("is truncated or damaged", where=where, next_step=again) from None
+    if not any(member.filename == "tfplan" for member in members):
         raise UndriftError(
-            f"cannot be read: {error.strerror}", where=where, next_step="Name a saved plan's file."
-        ) from None
-    if len(data) > MAX_BYTES:
-        raise too_large
-    return data, where
+            "is a zip archive, but not a saved plan",
+            where=where,
+            next_step="If it holds the plan, as a CI artifact does, unzip it first.",
+        )
+    PLAN_SIZE.check(sum(member.file_size for member in members), where, "unpacks to more than")
 
 
 def _show(project: Project, folder: Path, data: bytes, engine: str | None) -> bytes:

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from undrift.config.key import private_place
 from undrift.model.diagnosis import Check, failure, note, ok, problem
 from undrift.model.errors import UndriftError
+from undrift.model.files import shown
 from undrift.model.records import now
 from undrift.model.text import count
 from undrift.workflows.project import Project
 
 
 def check_ledger(project: Project) -> Iterator[Check]:
-    folder = project.root / ".undrift"
+    folder = private_place(project.root)
     try:
         yield from _contents(project, folder)
     except UndriftError as error:
@@ -22,7 +24,7 @@ def check_ledger(project: Project) -> Iterator[Check]:
     for rescued in sorted(folder.glob("errored-*.tfstate")):
         yield problem(
             "ledger",
-            f"an apply left state that the backend would not take: .undrift/{rescued.name}",
+            f"an apply left state that the backend would not take: {shown(rescued)}",
             f"Run in that stack: terraform state push {rescued}\nThen delete that file.",
         )
 
@@ -53,7 +55,8 @@ def _contents(project: Project, folder: Path) -> Iterator[Check]:
     if not given and not (folder / "key").exists():
         raise UndriftError(
             "its key is missing",
-            next_step="Set UNDRIFT_KEY or restore .undrift/key. If it is lost, start a new ledger.",
+            next_step=f"Set UNDRIFT_KEY or restore {shown(folder / 'key')}. "
+            "If it is lost, start a new ledger.",
         )
     with closing(Ledger(location, project.key.digest)) as ledger:
         trail, attempts = ledger.read(lambda tx: (tx.audit.verify(), tx.attempts.all()))

@@ -48,8 +48,8 @@ def store_of(backend: Backend, workspace: str, env: Mapping[str, str], root: Pat
 
 def intact(data: bytes) -> bool:
     try:
-        json.loads(data)
         document = State.read(data, "").document
+        json.loads(data)
     except (ValueError, UndriftError):
         return False
     return "encrypted_data" in document or "version" in document

@@ -4,11 +4,12 @@ import msgspec
 from msgspec import Struct
 
 from undrift.ledger import Transaction
-from undrift.model.errors import UndriftError
+from undrift.model.files import read_text
 from undrift.model.healing import Heal
+from undrift.model.limits import SETTINGS_SIZE
 from undrift.model.records import now
 from undrift.model.report import Finding
-from undrift.model.text import count, decode
+from undrift.model.text import count
 from undrift.policy.decide import Policy, flapping, hold, spoken_for
 from undrift.policy.tiers import parts
 from undrift.workflows.healing.revert import Refusal, chosen_changes
@@ -44,10 +45,7 @@ class Permission(Struct, frozen=True, kw_only=True):
             return
         from undrift.policy.rego import vetoes
 
-        try:
-            modules = {f: decode((self.project.root / f).read_bytes(), f) for f in files}
-        except OSError as error:
-            raise UndriftError(f"cannot be read: {error.strerror}", where=error.filename) from None
+        modules = {f: read_text(self.project.root / f, SETTINGS_SIZE) for f in files}
         facts = msgspec.to_builtins(heal) | {
             "who": who,
             "unattended": self.unattended,

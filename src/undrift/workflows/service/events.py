@@ -12,10 +12,10 @@ from msgspec import structs
 from undrift.clouds.aws.events import actor_of, explains, is_change, resource_names
 from undrift.clouds.matching import Score
 from undrift.drift.mirrors import id_token, parent_token
-from undrift.drift.values import too_deep
 from undrift.model.context import Actor
 from undrift.model.errors import UndriftError
 from undrift.model.jobs import Job
+from undrift.model.limits import too_deep
 from undrift.model.report import Finding
 from undrift.workflows.project import Project
 

@@ -1,9 +1,10 @@
-"""The text that a quoted string or a heredoc stands for."""
+"""Quoted strings as the engines write them, in code and in addresses."""
 
 import re
 import sys
 
 _SIMPLE = {"n": "\n", "r": "\r", "t": "\t", '"': '"', "\\": "\\"}
+_WRITTEN = {character: f"\\{letter}" for letter, character in _SIMPLE.items()}
 _ESCAPE = re.compile(r'\\([nrt"\\]|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8})')
 _DOUBLED = re.compile(r"([$%])\1\{")
 
@@ -12,18 +13,23 @@ def unquote(quoted: str) -> str:
     return _ESCAPE.sub(_unescape, undouble(quoted[1:-1]))
 
 
-def undouble(text: str) -> str:
+def escape(text: str) -> str:
+    return "".join(map(_character, text))
+
+
+def double(text: str) -> str:
     """Templates write a literal ${ as $${, and %{ as %%{."""
+    return text.replace("${", "$${").replace("%{", "%%{")
+
+
+def undouble(text: str) -> str:
     return _DOUBLED.sub(r"\1{", text)
 
 
-def heredoc_text(heredoc: str) -> str:
-    opener, *lines = heredoc.rstrip().split("\n")
-    lines = lines[:-1]
-    if opener.startswith("<<-"):
-        indent = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
-        lines = [line[indent:] if line.strip() else line for line in lines]
-    return undouble("".join(f"{line}\n" for line in lines))
+def _character(character: str) -> str:
+    if character in _WRITTEN or character.isprintable():
+        return _WRITTEN.get(character, character)
+    return f"\\u{ord(character):04x}" if ord(character) <= 0xFFFF else f"\\U{ord(character):08x}"
 
 
 def _unescape(found: re.Match[str]) -> str:
