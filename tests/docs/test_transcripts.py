@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 
@@ -17,6 +18,7 @@ from tests.docs.manual import blocks, transcript
 pytestmark = pytest.mark.lab
 
 STACK = "envs/network"
+QUICK_NOTE = f"\n{STACK}: Planned without the relay: TF_REATTACH_PROVIDERS is already set\n"
 VARYING = re.compile(r"\d+\.\d s\b|\d{4}-\d\d-\d\d \d\d:\d\d UTC|\bsgr-[0-9a-f]+")
 """Times, and the ids that the cloud makes up."""
 
@@ -35,9 +37,11 @@ def follow(box, page):
             continue
         program, *words = shlex.split(command)
         assert program == "undrift"
-        done = box.undrift(*words)
-        status = done.returncode
-        assert steady(done.stdout) == steady(shown), f"{page}: {command}\n{done.stderr}"
+        # An apply starts the AWS provider several times over, which the lab can spare it.
+        with box.quick(STACK) if "--apply" in words else nullcontext() as env:
+            done = box.undrift(*words, env=env)
+        status, output = done.returncode, done.stdout.replace(QUICK_NOTE, "")
+        assert steady(output) == steady(shown), f"{page}: {command}\n{done.stderr}"
 
 
 def test_the_manual_shows_what_really_happens(tmp_path):
