@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
 from undrift.edit.splices import File, Splice, Untraceable, is_blocks, statements
@@ -15,7 +16,10 @@ Item = Callable[[str | None], str]
 _COMMA = re.compile(rb"[ \t]*,")
 _REST_OF_LINE = re.compile(rb"[ \t]*,?[ \t]*(?:(?:#|//)[^\n]*)?\r?(?:\n|\Z)")
 _BLANK_LINE = re.compile(rb"[ \t]*\r?\n")
-_OPENING = re.compile(rb'(?:"(?:[^"\\]|\\.)*"|[^{"])*\{')
+_COMMENT = rb"/\*.*?\*/|(?:#|//)[^\n]*"
+_OPENING = re.compile(rb'(?:"(?:[^"\\]|\\.)*"|%s|[^{"])*\{' % _COMMENT, re.DOTALL)
+_IN_GAP = re.compile(rb"%s|[(),]" % _COMMENT, re.DOTALL)
+_HEREDOC_AT_END = re.compile(rb"<<-?([\w-]+)\r?\n(?:.*\n)?[ \t]*\1\Z", re.DOTALL)
 _LAST = ("lifecycle", "provisioner", "connection")
 
 
@@ -29,21 +33,57 @@ def edit_items(
     """`span` runs from bracket to bracket."""
     if not (remove or add):
         return []
-    close = span[1] - 1
-    own_lines = all(file.starts_line(s) and _REST_OF_LINE.match(file.data, e) for s, e in items)
-    if own_lines and file.starts_line(close):
+    close, items = span[1] - 1, _with_parentheses(file, span, items)
+    if file.starts_line(close) and _on_own_lines(file, items, close):
         return _by_line(file, span, items, remove, add)
     kept = [index for index in range(len(items)) if index not in remove]
     added = ", ".join(item(None) for item in add)
     if not kept:
         pad = " " * (bool(added) and file.data[span[0]] == ord("{") and not file.json)
-        return [file.splice(span[0] + 1, close, f"{pad}{added}{pad}")]
+        end = close if items or not file.data[span[0] + 1 : close].strip() else span[0] + 1
+        return [file.splice(span[0] + 1, end, f"{pad}{added}{pad}")]
     splices = [
         file.splice(items[index][0], items[index + 1][0])
         for index in sorted(remove)
         if index < kept[-1]
     ]
-    return [*splices, file.splice(items[kept[-1]][1], items[-1][1], added and f", {added}")]
+    last, tail = items[kept[-1]], added and f", {added}"
+    if _ends_in_heredoc(file, last) and (added or last != items[-1]):
+        tail = f"\n{added}" if file.data[span[0]] == ord("{") else f"\n{tail}"
+    return [*splices, file.splice(last[1], items[-1][1], tail)]
+
+
+def _marks(file: File, mark: bytes, start: int, end: int) -> list[int]:
+    """Where a mark stands between two items, comments aside."""
+    return [found.start() for found in _IN_GAP.finditer(file.data, start, end) if found[0] == mark]
+
+
+def _with_parentheses(file: File, span: Span, items: Sequence[Span]) -> list[Span]:
+    """An expression's span leaves out those around it."""
+    edges = [span[0] + 1, *(edge for item in items for edge in item), span[1] - 1]
+    gaps = zip(edges[::2], edges[1::2], strict=True)
+    return [
+        (
+            min(_marks(file, b"(", *before), default=before[1]),
+            max(_marks(file, b")", *after), default=after[0] - 1) + 1,
+        )
+        for before, after in pairwise(gaps)
+    ]
+
+
+def _on_own_lines(file: File, items: Sequence[Span], close: int) -> bool:
+    """Each with its comma, if it has one."""
+    return all(
+        file.starts_line(start)
+        and (rest := _REST_OF_LINE.match(file.data, end))
+        and not _marks(file, b",", rest.end(), following)
+        for (start, end), (following, _) in pairwise([*items, (close, close)])
+    )
+
+
+def _ends_in_heredoc(file: File, item: Span) -> bool:
+    """Nothing may follow it on its last line."""
+    return bool(_HEREDOC_AT_END.search(file.data, *item))
 
 
 def _by_line(
@@ -60,7 +100,9 @@ def _by_line(
     if last is not None:
         end, comma = items[last][1], commas[last]
         if add and separated and not comma:
-            splices.append(file.splice(end, end, ","))
+            lead = f"\n{file.indent(items[last][0])}" * _ends_in_heredoc(file, items[last])
+            if not lead or file.data[span[0]] == ord("["):
+                splices.append(file.splice(end, end, f"{lead},"))
         elif file.json and comma and not add:
             splices.append(file.splice(end, comma.end()))
     indent = file.indent(items[-1][0]) if items else file.indent(span[1] - 1) + "  "
@@ -100,14 +142,15 @@ def add_statements(
     arguments = [argument.span for argument in section.body.arguments.values()]
     opening = _OPENING.match(file.data, start)
     assert opening
-    if not file.starts_line(close):
+    if file.line_end(opening.end()) > close:
         # A block on one line can hold only one argument.
         inner = f"{outer}  "
         gap = "\n" * (bool(arguments) and blocks and is_blocks(next(iter(values.values()))))
         added = f"\n{gap}{statements(values, inner, blocks=blocks)}{outer}"
-        if not arguments:
+        inside = file.data[opening.end() : close]
+        if not inside.strip():
             return [file.splice(opening.end(), close, added)]
-        first, last = arguments[0]
+        first, last = close - len(inside.lstrip()), opening.end() + len(inside.rstrip())
         return [file.splice(opening.end(), first, f"\n{inner}"), file.splice(last, close, added)]
 
     nested = section.body.blocks
@@ -135,6 +178,8 @@ def add_statements(
 def remove_block(file: File, span: Span) -> Splice:
     """With one blank line beside it. Comments above it stay."""
     start, end = file.line_start(span[0]), file.line_end(span[1])
+    if not file.starts_line(span[0]):
+        return file.splice(*span)
     above = file.line_start(start - 1) if start > 3 else start
     if above < start and not file.data[above:start].strip():
         start = above

@@ -1,6 +1,7 @@
 """Files, and the byte ranges to replace in them."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +13,7 @@ from undrift.model.errors import UndriftError
 from undrift.model.quoting import double
 
 _WIDTH = 72
+_BLOCK_COMMENTS = re.compile(rb"(?:[ \t]*/\*.*?\*/)+", re.DOTALL)
 
 
 class Untraceable(UndriftError):
@@ -39,7 +41,9 @@ class File:
         return min(offset, 3) if start == 0 and self.data.startswith(b"\xef\xbb\xbf") else start
 
     def line_end(self, offset: int) -> int:
-        """Just past the line's end."""
+        """Just past the line's end, which a comment that starts on it may put further down."""
+        if comments := _BLOCK_COMMENTS.match(self.data, offset):
+            offset = comments.end()
         return self.data.find(b"\n", offset) + 1 or len(self.data)
 
     def starts_line(self, offset: int) -> bool:

@@ -22,6 +22,8 @@ def fields(data: bytes, at: int = 0, end: int | None = None) -> Iterator[Field]:
     while at < end:
         tag, body = _varint(data, at)
         kind = tag & 7
+        if not tag >> 3:  # or a run of zeros would pass for a message
+            raise ValueError("protobuf field without a number")
         if kind == _LENGTH:
             size, body = _varint(data, body)
             stop = body + size
