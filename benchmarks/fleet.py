@@ -1,11 +1,13 @@
-"""The repository that is measured: AWS stacks of ten resources each, some of them drifted."""
+"""The repositories that are measured: services of ten AWS resources each."""
 
+import json
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 from lab.sandbox import Sandbox
 
 LOCK_FILE = ".terraform.lock.hcl"
-STACK = """
+PROVIDER = """
 terraform {
   required_providers {
     aws = { source = "hashicorp/aws", version = "~> 6.0" }
@@ -15,7 +17,8 @@ terraform {
 provider "aws" {
   region = "eu-west-1"
 }
-
+"""
+SERVICE = """
 resource "aws_vpc" "main" {
   cidr_block = "10.0.0.0/16"
   tags       = { Name = "NAME" }
@@ -71,21 +74,51 @@ resource "aws_ecr_repository" "app" {
   name = "NAME"
 }
 """
+CALL = """
+variable "services" {
+  type    = map(number)
+  default = { from = 0, to = COUNT }
+}
+
+module "service" {
+  source   = "../../service"
+  for_each = toset([for n in range(var.services.from, var.services.to) : "service-${n}"])
+  name     = each.key
+}
+"""
+_APPLIED_TOGETHER = 10
 
 
-def build(sandbox: Sandbox, *, stacks: int, drifted: int) -> list[str]:
-    """Apply the stacks, change the first few behind their backs, and return their paths."""
-    names = [f"service-{number:02}" for number in range(stacks)]
-    paths = [f"stacks/{name}" for name in names]
-    sandbox.write({f"stacks/{name}/main.tf": STACK.replace("NAME", name) for name in names})
-    sandbox.engine(paths[0], "init", env={"TF_DATA_DIR": str(sandbox.root / ".git/first-init")})
-    lock = (sandbox.root / paths[0] / LOCK_FILE).read_text()
-    sandbox.write({f"{path}/{LOCK_FILE}": lock for path in paths})
-    sandbox.apply(paths[0])
+def many_stacks(sandbox: Sandbox, services: int) -> None:
+    """Apply a stack for each service."""
+    names = [f"service-{number}" for number in range(services)]
+    code = {f"stacks/{name}": PROVIDER + SERVICE.replace("NAME", name) for name in names}
+    _write(sandbox, code)
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(sandbox.apply, paths[1:]))
+        list(pool.map(sandbox.apply, code))
+
+
+def one_stack(sandbox: Sandbox, services: int) -> None:
+    """Apply one stack, with an instance of a module for each service."""
+    module = 'variable "name" {}\n' + SERVICE.replace("NAME", "${var.name}")
+    sandbox.write({"service/main.tf": module})
+    _write(sandbox, {"stacks/large": PROVIDER + CALL.replace("COUNT", str(services))})
+    # In parts, since an apply writes all of its state again after each resource.
+    file, parts = sandbox.root / "stacks/large/terraform.tfstate", []
+    for start in range(0, services, _APPLIED_TOGETHER):
+        chosen = {"from": start, "to": min(start + _APPLIED_TOGETHER, services)}
+        sandbox.apply("stacks/large", "-parallelism=50", f"-var=services={json.dumps(chosen)}")
+        parts.append(json.loads(file.read_text()))
+        file.unlink()
+    resources = [resource for part in parts for resource in part["resources"]]
+    file.write_text(json.dumps(parts[0] | {"resources": resources}, indent=2))
+
+
+def _write(sandbox: Sandbox, code: dict[str, str]) -> None:
+    first = next(iter(code))
+    sandbox.write({f"{path}/main.tf": text for path, text in code.items()})
+    with tempfile.TemporaryDirectory() as data:
+        sandbox.engine(first, "init", env={"TF_DATA_DIR": data})
+    lock = (sandbox.root / first / LOCK_FILE).read_text()
+    sandbox.write({f"{path}/{LOCK_FILE}": lock for path in code})
     sandbox.commit()
-    logs = sandbox.emulator.client("logs")
-    for name in names[:drifted]:
-        logs.put_retention_policy(logGroupName=name, retentionInDays=1)
-    return paths

@@ -7,11 +7,10 @@ import subprocess
 import sys
 import time
 import uuid
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
+from lab.watching import marked
 from undrift.engine.scratch import Scratch
 
 SCAN = """
@@ -25,16 +24,6 @@ async def main():
 
 asyncio.run(main())
 """
-
-
-def marked(mark: str) -> dict[Path, str]:
-    """The live processes that inherited a mark, with their names."""
-    found = {}
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if mark.encode() in (process / "environ").read_bytes():
-                found[process] = (process / "comm").read_text().strip()
-    return found
 
 
 @pytest.mark.lab

@@ -5,13 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from lab import tools
+from lab.watching import pausing_engine, wait_for
 
 pytestmark = pytest.mark.lab
 
@@ -145,31 +144,6 @@ def test_someone_elses_lock_means_busy_until_it_is_stuck(drifted, cloud, tmp_pat
     (heal,) = json.loads(done.stdout)["heals"]
     assert (done.returncode, heal["status"], (tmp_path / "0").exists()) == (2, "busy", False)
     assert "ci@runner" in heal["reason"]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def pausing_engine(folder, when):
-    """The real engine, which waits at one step until it is told to go on."""
-    script = folder / "terraform"
-    script.write_text(
-        f"""#!/bin/sh
-        if {when}; then
-          touch {folder}/paused
-          while [ ! -e {folder}/go ]; do sleep 0.05; done
-        fi
-        {tools.program("terraform")} "$@"; status=$?
-        [ "$1" = apply ] && touch {folder}/applied
-        exit $status
-        """
-    )
-    script.chmod(0o755)
-    return str(script)
 
 
 @pytest.mark.parametrize(

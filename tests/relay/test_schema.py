@@ -44,3 +44,10 @@ def test_only_a_large_optional_schema_is_worth_relaying(tmp_path, size, capabili
 def test_a_truncated_message_is_refused():
     with pytest.raises(ValueError, match="truncated"):
         list(wire.fields(entry(2, "a_vpc")[:-1]))
+
+
+def test_schemas_serve_even_where_they_cannot_be_saved(tmp_path):
+    (tmp_path / "file").touch()
+    schemas = Schemas.save(tmp_path / "file", protocol=5, schema=entry(2, "a"), identities=None)
+    assert schemas.schema({"a"}) == entry(2, "a")
+    assert Schemas.load(tmp_path / "file") is None

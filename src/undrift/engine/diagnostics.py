@@ -17,8 +17,11 @@ _PLACE = re.compile(r"^\s+on (\S+) line (\d+)", re.MULTILINE)
 _SNIPPET = re.compile(r"^\s+(on \S+ line \d+|with \S+,$|\d+:( |$)|[├│]).*\n?", re.MULTILINE)
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]+@")
 
+FREE_SPACE = "Free some space in the cache folder, the temporary folder and /dev/shm."
+
 # The first pattern that matches gives the next step.
 _CAUSES = {
+    r"no space left on device|file too large|disk quota exceeded": FREE_SPACE,
     r"saving a generated plan is currently not supported|does not support saving|"
     r"saved plans not allowed": (
         "This backend runs plans remotely and cannot save one. Set the workspace's execution "

@@ -4,6 +4,8 @@ import io
 import os
 import re
 import tempfile
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Self
 
@@ -34,11 +36,13 @@ class PlanFile:
         return Path(self.path).read_bytes()
 
 
+def cut_short(plan: bytes) -> bool:
+    """A plan is a zip, unless it is encrypted."""
+    return plan.startswith(b"PK") and not zipfile.is_zipfile(io.BytesIO(plan))
+
+
 def members(plan: bytes, prefix: str) -> str:
     """The text of the plan's members whose names start so. Empty if the plan is encrypted."""
-    import zipfile
-    import zlib
-
     try:
         with zipfile.ZipFile(io.BytesIO(plan)) as archive:
             names = [name for name in archive.namelist() if name.startswith(prefix)]

@@ -11,6 +11,7 @@ from msgspec import Struct
 from undrift.engine import initialise, planfile
 from undrift.engine.backend import backend_of
 from undrift.engine.commands import Commands
+from undrift.engine.diagnostics import FREE_SPACE
 from undrift.engine.errors import EngineError
 from undrift.engine.host import Host
 from undrift.engine.planfile import PlanFile
@@ -159,8 +160,13 @@ class Session(Commands):
         return PlanFile(self.workdir.folder / ".terraform", content)
 
     async def describe(self, plan: PlanFile) -> Planned:
+        saved = plan.read()
+        if planfile.cut_short(saved):  # Terraform does not notice when it cannot write one
+            raise _no_whole_plan("plan", FREE_SPACE)
         shown = await self.run("show", "-json", "-no-color", plan.path, plan=plan)
-        lineage, serial = planfile.state_identity(plan.read())
+        if not shown[-16:].rstrip().endswith(b"}"):
+            raise _no_whole_plan("show", "Check the engine, and any program that wraps it.")
+        lineage, serial = planfile.state_identity(saved)
         folders = {key: called.place for key, called in self.code.modules.items()}
         return Planned(
             json=shown[max(shown.find(b'{"'), 0) :],  # version managers may announce themselves
@@ -197,6 +203,12 @@ class Session(Commands):
         where = f" at {error.problem.where}" if error.problem.where else ""
         reason = self.providers.relays.trouble or f"the engine failed{where} with the relay"
         await self.providers.go_plain(reason)
+
+
+def _no_whole_plan(command: str, next_step: str) -> EngineError:
+    error = EngineError(f"the engine's `{command}` gave no whole plan", next_step=next_step)
+    error.understood = True
+    return error
 
 
 def _scope(targets: Sequence[str], replace: Sequence[str], refresh_only: bool) -> list[str]:

@@ -7,6 +7,7 @@ are real, with their files copied; everything else is a link to the original.
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from undrift.engine.lockfile import LOCK_FILE
@@ -76,7 +77,8 @@ class Shadow:
             if entry.name in _LEFT_OUT or entry.is_symlink():
                 continue
             if entry.is_file():
-                self._copy(entry, place / entry.name)
+                with suppress(FileNotFoundError):  # an editor's or an apply's passing file
+                    self._copy(entry, place / entry.name)
             elif deep and entry.is_dir() and entry.name not in _NEVER_ENTERED:
                 self._fill(Path(entry), deep)
         return place

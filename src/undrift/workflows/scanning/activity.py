@@ -1,16 +1,17 @@
 """Someone's apply in progress is not drift."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Container
+from collections.abc import Awaitable, Callable, Container, Sequence
 
 from undrift.drift.judge import Outcome
-from undrift.engine import Session
+from undrift.engine import EngineError, Session
 from undrift.engine.backend import backend_of
 from undrift.engine.planfile import identity
 from undrift.model.errors import Busy, UndriftError
 from undrift.model.locks import Lock
 from undrift.model.records import now
-from undrift.workflows.scanning.observation import Observation
+from undrift.workflows.project import Project
+from undrift.workflows.scanning.observation import Observation, from_planned
 
 Known = Callable[[], Awaitable[Container[str]]]
 """Gives the addresses that had a finding before this scan."""
@@ -34,37 +35,52 @@ async def current_lock(session: Session) -> Lock | None:
 
 
 class Watch:
-    """Start one before a plan, to learn afterwards whether an apply ran during it."""
+    """Plans a stack, and makes sure that no apply ran meanwhile."""
 
-    def __init__(self, session: Session) -> None:
-        self._session, self._backend = session, backend_of(session.workdir)
-        self._written = self._backend.written()
+    def __init__(self, project: Project, name: str, session: Session) -> None:
+        self._project, self._name, self._session = project, name, session
+        self._backend = backend_of(session.workdir)
 
-    async def undisturbed(self, seen: Observation, known: Known | None) -> bool:
-        """Raises Busy under a fresh lock."""
+    async def look(self, targets: Sequence[str], known: Known) -> Observation | None:
+        """None if an apply disturbed it. Raises Busy under a fresh lock."""
+        written = self._backend.written()
+        try:
+            seen = await self._plan(targets)
+        except EngineError:
+            # State that is being written cannot be read, and data sources may find nothing.
+            await self._refuse_if_locked()
+            if self._backend.written() == written:
+                raise
+            return None
         if not seen.found:
-            return True
+            return seen
         # The lock first: an apply that ends between the questions has then left its trace.
-        await self._refuse_if_locked(seen)
+        seen.notes += await self._refuse_if_locked()
         if await self._serial_moved(seen):
-            return False
+            return None
         # The serial stays when state ends as it began, as after a replacement under the same
         # name. A local file is written all the same; a remote one is not.
         if self._backend.file:
-            return self._backend.written() == self._written
-        return known is None or await self._confirmed(seen, await known())
+            return seen if self._backend.written() == written else None
+        return seen if await self._confirmed(seen, await known()) else None
 
-    async def _refuse_if_locked(self, seen: Observation) -> None:
+    async def _plan(self, targets: Sequence[str]) -> Observation:
+        seen = from_planned(self._project, self._name, await self._session.plan(targets=targets))
+        seen.partial = bool(targets or seen.plan.deferred)
+        return seen
+
+    async def _refuse_if_locked(self) -> list[str]:
+        """Otherwise, what there is to say of the lock."""
         try:
             lock = await current_lock(self._session)
         except UndriftError as error:
-            seen.notes.append(f"The state lock was not checked: {error.problem.what}")
-            return
-        if lock and not lock.stuck(now()):
+            return [f"The state lock was not checked: {error.problem.what}"]
+        if not lock:
+            return []
+        if not lock.stuck(now()):
             raise Busy(str(lock))
-        if lock:
-            unlock = f" If nothing is running: force-unlock {lock.id}" if lock.id else ""
-            seen.notes.append(f"The lock is stuck: {lock}.{unlock}")
+        unlock = f" If nothing is running: force-unlock {lock.id}" if lock.id else ""
+        return [f"The lock is stuck: {lock}.{unlock}"]
 
     async def _serial_moved(self, seen: Observation) -> bool:
         assert seen.planned
@@ -83,10 +99,10 @@ class Watch:
         if not new:
             return True
         try:
-            planned = await self._session.plan(targets=list(new) * (len(new) <= _MOST_TARGETS))
+            second = await self._plan(list(new) if len(new) <= _MOST_TARGETS else [])
         except UndriftError:
             return True  # a pending move, for one, rules targets out
-        again = seen.again(planned).outcomes(seen.claims)
+        again = second.outcomes(seen.claims)
         return new.items() <= {(outcome.resource.name, outcome.kind) for outcome in again}
 
 

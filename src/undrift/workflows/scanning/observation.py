@@ -28,7 +28,7 @@ class Observation:
     def __init__(
         self, project: Project, name: str, plan: Plan, source: Source, digest: Digest
     ) -> None:
-        self.name, self.plan, self._project = name, plan, project
+        self.name, self.plan = name, plan
         self.code = Code(plan.configuration, source)
         self.knowledge = project.library.about(item.type for item in plan.resources.values())
         self.secrets = Secrets(plan, self.knowledge, project.settings.reveal)
@@ -53,9 +53,6 @@ class Observation:
         """What this plan shows alone, with no other stack and no past."""
         self._judged = self.outcomes({})
         return [outcome for outcome in self._judged if outcome.kind]
-
-    def again(self, planned: "Planned") -> "Observation":
-        return from_planned(self._project, self.name, planned)
 
     def outcomes(self, elsewhere: Claims) -> list[Outcome]:
         """The caller's own, to change."""

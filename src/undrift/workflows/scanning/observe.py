@@ -13,7 +13,7 @@ from undrift.model.errors import Busy, Problem, UndriftError
 from undrift.model.report import StackReport
 from undrift.model.stack import Stack
 from undrift.workflows.project import Project
-from undrift.workflows.scanning.observation import Observation, from_planned
+from undrift.workflows.scanning.observation import Observation
 
 if TYPE_CHECKING:
     from undrift.engine import Engines
@@ -27,9 +27,9 @@ async def observe(
     engines: "Engines",
     stack: Stack,
     *,
-    targets: Sequence[str] = (),
-    on_start: Callable[[], None] | None = None,
-    known: "Known | None" = None,
+    targets: Sequence[str],
+    on_start: Callable[[], None],
+    known: "Known",
 ) -> Observation:
     from undrift.workflows.scanning.activity import Watch
 
@@ -37,15 +37,12 @@ async def observe(
         # Opened anew each time: whoever applied may have edited the code too.
         with masked_failures():
             async with engines.open(stack, on_start=on_start) as session:
-                watch = Watch(session)
-                observation = from_planned(project, stack.name, await session.plan(targets=targets))
-                observation.partial = bool(targets or observation.plan.deferred)
-                if await watch.undisturbed(observation, known):
+                if seen := await Watch(project, stack.name, session).look(targets, known):
                     break
     else:
         raise Busy("its state kept changing during the scan")
-    observation.check_place(await _ask_place(engines, stack, observation))
-    return observation
+    seen.check_place(await _ask_place(engines, stack, seen))
+    return seen
 
 
 async def _ask_place(engines: "Engines", stack: Stack, seen: Observation) -> dict[str, place.Place]:
