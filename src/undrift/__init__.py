@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from undrift.workflows.controls import ack as ack
     from undrift.workflows.controls import forget as forget
     from undrift.workflows.controls import freeze as freeze
+    from undrift.workflows.controls import reopen as reopen
     from undrift.workflows.controls import thaw as thaw
     from undrift.workflows.doctor import doctor as doctor
     from undrift.workflows.guard import guard as guard
@@ -68,6 +69,7 @@ _HOMES = {
     "init": "workflows.init",
     "refresh": "workflows.refresh",
     "render": "reports",
+    "reopen": "workflows.controls",
     "run": "workflows.run",
     "scan": "workflows.scan",
     "scan_plan": "workflows.scan_plan",

@@ -178,6 +178,16 @@ def test_an_acknowledgement_ends_at_expiry_or_on_further_drift(repo, later):
     assert undrift.history().events[-1].event == "expired"
 
 
+def test_an_acknowledgement_can_be_ended_early(repo):
+    replay(repo, PORT)
+    undrift.ack("app", until="1d", reason="an incident")
+    assert [f.status for f in undrift.reopen("app", reason="it is over")] == ["open"]
+    assert (undrift.show().exit_status(), replay(repo, PORT).findings[0].status) == (2, "open")
+    last = undrift.history().events[-1]
+    assert (last.event, last.who, last.text) == ("reopened", "tester", "it is over")
+    assert undrift.reopen("app") == []
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -1,4 +1,4 @@
-"""show, history, ack, freeze, thaw and forget."""
+"""show, history, ack, reopen, freeze, thaw and forget."""
 
 from typing import Annotated
 
@@ -69,6 +69,18 @@ def ack(
         if f.acknowledgement
     )
     out.say({"findings": done}, *lines if done else ["Nothing is open."])
+
+
+def reopen(
+    selectors: options.Selectors = None,
+    reason: options.Reason = "",
+    format: options.BriefFormat = "text",
+) -> None:
+    """End an acknowledgement early."""
+    out = Brief(format)
+    done = undrift.reopen(*selectors or (), reason=reason)
+    lines = [f"Reopened {finding.stack}:{finding.address}." for finding in done]
+    out.say({"findings": done}, *lines or ["Nothing was acknowledged."])
 
 
 def freeze(

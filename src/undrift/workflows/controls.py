@@ -1,4 +1,4 @@
-"""ack, freeze, thaw and forget: people's decisions, each recorded with who and why."""
+"""ack, reopen, freeze, thaw and forget: people's decisions, each recorded with who and why."""
 
 from collections.abc import Iterable, Sequence
 
@@ -52,6 +52,27 @@ def acknowledge(
         return done
 
     return project.ledger.write(write)
+
+
+def reopen(*selectors: str, reason: str = "", root: PathLike | None = None) -> list[Finding]:
+    """End acknowledgements early. Returns the findings that had one."""
+    if not selectors:
+        raise UndriftError("name the findings to reopen")
+    with Project(root) as project:
+
+        def write(tx: Transaction) -> list[Finding]:
+            done = [
+                structs.replace(finding, status="open", acknowledgement=None)
+                for finding in select(tx.findings.current(), selectors)
+                if finding.acknowledgement
+            ]
+            for finding in done:
+                tx.acknowledgements.remove(finding.id)
+                tx.findings.put(finding)
+                tx.audit.add("reopened", project.who, finding, reason or "ended early")
+            return done
+
+        return project.ledger.write(write)
 
 
 def _stack_name(given: str | None, known: Iterable[str]) -> str:

@@ -10,7 +10,8 @@ from undrift.model.healing import Heal, HealReport
 from undrift.model.progress import Progress
 from undrift.model.records import Approval, now, stamp
 from undrift.model.report import Finding
-from undrift.workflows.healing.healer import Healer, Request
+from undrift.workflows.healing.healer import Healer
+from undrift.workflows.healing.request import Request
 from undrift.workflows.healing.revert import chosen_changes
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.running import open_engines, wait

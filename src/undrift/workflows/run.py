@@ -17,7 +17,8 @@ from undrift.model.records import Wish
 from undrift.model.report import Finding, StackReport
 from undrift.model.runs import RunReport
 from undrift.model.stack import Stack
-from undrift.workflows.healing.healer import Healer, Request
+from undrift.workflows.healing.healer import Healer
+from undrift.workflows.healing.request import Request
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.running import open_engines, wait
 from undrift.workflows.scanning.assess import Assessment

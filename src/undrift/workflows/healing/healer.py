@@ -1,59 +1,19 @@
-"""One heal from start to end: plan, ask permission, lock, check again, apply, verify."""
+"""The heals of one run, one finding at a time."""
 
-import shlex
-from collections.abc import Callable, Sequence
-from datetime import timedelta
-from typing import Literal
-
-import msgspec
-from msgspec import Struct, structs
+from collections.abc import Callable
 
 from undrift.engine import Engines
-from undrift.ledger import Transaction
-from undrift.ledger.controls import Attempt, Lease
-from undrift.model.errors import Busy, UndriftError
+from undrift.model.errors import UndriftError
 from undrift.model.healing import Heal
 from undrift.model.progress import Progress
-from undrift.model.records import DryRun, Proposal, now
-from undrift.model.report import Change, Finding
-from undrift.policy.decide import flapping
-from undrift.policy.rules import names_path
-from undrift.policy.tiers import parts, tier
-from undrift.workflows.healing.locked import as_healer, locked_session
-from undrift.workflows.healing.permission import Permission
-from undrift.workflows.healing.revert import Gated, Refusal, Revert, chosen_changes
+from undrift.model.records import now
+from undrift.model.report import Finding
+from undrift.policy.tiers import tier
+from undrift.workflows.healing.job import Job
+from undrift.workflows.healing.request import Request
 from undrift.workflows.project import Project
 from undrift.workflows.scanning.assess import Assessment
 from undrift.workflows.scanning.observe import masked_failures
-from undrift.workflows.scanning.remember import circumstances
-from undrift.workflows.scanning.survey import Survey
-
-_DRY_RUN_COUNTS = timedelta(hours=1)
-
-
-class Request(Struct, frozen=True, kw_only=True):
-    apply: bool = False
-    attributes: tuple[str, ...] = ()
-    replace: bool = False
-    unattended: bool = False
-    approved: bool = False
-    """Only the very heal that was approved, whatever its tier."""
-
-    @property
-    def options(self) -> tuple[str, ...]:
-        flags = [word for path in self.attributes for word in ("--attribute", shlex.quote(path))]
-        return (*flags, *["--replace"] * self.replace)
-
-    def repeating(self, proposal: Proposal | None, finding: Finding) -> "Request":
-        """Ask for the same heal as that one, as far as the finding still holds it."""
-        if proposal is None:
-            return self
-        attributes = tuple(
-            pattern
-            for pattern in proposal.attributes
-            if any(names_path(pattern, change.path) for change in finding.changes)
-        )
-        return structs.replace(self, attributes=attributes, replace=proposal.replace)
 
 
 class Healer:
@@ -90,224 +50,10 @@ class Healer:
         )
         if request.unattended and approval and valid:
             request = request.repeating(approval.proposal, finding)
-        job = _Job(self, assessment, finding, request)
+        job = Job(self, assessment, finding, request)
         try:
             with masked_failures([assessment.observation.secrets.copies]):
                 await job.run()
         except UndriftError as error:
             job.stopped(error)
         return job.result
-
-
-class _Job:
-    def __init__(
-        self, healer: Healer, assessment: Assessment, finding: Finding, request: Request
-    ) -> None:
-        assert assessment.stack
-        assert assessment.observation
-        self._healer, self._project, self._ledger = healer, healer.project, healer.project.ledger
-        self._assessment, self._stack = assessment, assessment.stack
-        self._finding, self._request = finding, request
-        self._policy = self._project.policy(finding.stack, assessment.observation.knowledge)
-        self._chosen = chosen_changes(finding, request.attributes)
-        self._permission = Permission(
-            project=self._project,
-            policy=self._policy,
-            assessment=assessment,
-            finding=finding,
-            attributes=request.attributes,
-            unattended=request.unattended,
-        )
-        self._begun = False
-        self.result = Heal(finding=finding, status="planned", options=request.options)
-
-    def _note(self, **fields: object) -> None:
-        self.result = structs.replace(self.result, **fields)
-
-    async def run(self) -> None:
-        finding, request = self._finding, self._request
-        changes = self._healable()
-        self._ledger.read(self._permission.check_holds)
-        revert = Revert(self._assessment, finding, changes, request.replace)
-        decision = self._policy.overall(finding, changes)
-        # With its old values gone from state, nothing shows that the code is as it was.
-        blind = (
-            revert.action == "create"
-            and not self._assessment.outcomes[finding.address].resource.recorded
-        )
-        grave = revert.action == "replace" or blind
-        flaps = self._ledger.read(lambda tx: flapping(finding, circumstances(tx)))
-        reason = self._why(changes)
-        if blind and decision.tier == 1:
-            reason = "Tier 2: re-creates it, and state no longer shows what it was"
-        if revert.action == "replace":
-            reason = "Tier 2: replaces the resource"
-            knock_on = tuple(dict.fromkeys((*finding.knock_on, *revert.dependants())))
-            self._note(finding=structs.replace(finding, knock_on=knock_on))
-        self._note(
-            action=revert.action,
-            tier=2 if grave else decision.tier,
-            needs_approval=grave or decision.needs_approval or bool(flaps) or request.approved,
-            reason=f"{reason}; {flaps}" if flaps else reason,
-        )
-        async with self._healer.engines.open(self._stack) as session:
-            gated = await revert.preview(session)
-        self._note(steps=gated.steps, digest=gated.digest)
-        self._permission.check_rego(self.result, self._healer.who)
-        proposal = Proposal(
-            signature=finding.signature,
-            digest=gated.digest,
-            attributes=request.attributes,
-            replace=request.replace,
-        )
-        self._ledger.write(lambda tx: self._propose(tx, proposal))
-        if not request.unattended and self._ledger.write(lambda tx: self._outgrew(tx, proposal)):
-            raise Refusal(
-                "it has changed since your dry run, and this is the heal now",
-                next_step="If it is right, run the same command again.",
-            )
-        if request.apply or request.unattended:
-            self._ledger.read(self._check)
-        if request.apply:
-            await self._apply(revert, gated)
-            await self._verify(changes)
-
-    def _why(self, changes: Sequence[Change]) -> str:
-        tiers = [tier(self._finding, change, self._policy.knowledge) for change in parts(changes)]
-        highest = max(tiers, key=lambda level: level.number or 0)
-        return f"Tier {highest.number}: {highest.reason}"
-
-    def _healable(self) -> list[Change]:
-        finding = self._finding
-        if finding.status == "ignored" and finding.decision:
-            raise Refusal(
-                f"{finding.decision.rule} ignores it: {finding.decision.reason}",
-                next_step="Change that rule in undrift.toml.",
-            )
-        tiers = [(c, tier(finding, c, self._policy.knowledge)) for c in parts(self._chosen)]
-        if not any(level.number for _, level in tiers):
-            raise Refusal(tiers[0][1].reason)
-        return [change for change, level in tiers if change and level.number]
-
-    def _check(self, tx: Transaction) -> str | None:
-        return self._permission.check(tx, self.result, self._healer.applied)
-
-    def _propose(self, tx: Transaction, proposal: Proposal) -> None:
-        """Keep what was shown, for `approve`."""
-        shown = tx.proposals.get(self._finding.id)
-        # A run in the background must not widen what a person has looked at.
-        narrower = (
-            shown
-            and shown.attributes
-            and not shown.replace
-            and shown.signature == proposal.signature
-        )
-        if not (self._request.unattended and narrower):
-            tx.proposals.put(self._finding.id, proposal)
-
-    def _outgrew(self, tx: Transaction, proposal: Proposal) -> bool:
-        """Whether --apply would do something other than the dry run that this person just saw."""
-        id, who = self._finding.id, self._healer.who
-        seen = tx.dry_runs.get(id)
-        if not self._request.apply:
-            tx.dry_runs.put(id, DryRun(who=who, until=now() + _DRY_RUN_COUNTS, proposal=proposal))
-            return False
-        tx.dry_runs.remove(id)
-        return bool(
-            seen
-            and (seen.who, seen.proposal.attributes, seen.proposal.replace)
-            == (who, proposal.attributes, proposal.replace)
-            and seen.until > now()
-            and seen.proposal.digest != proposal.digest
-        )
-
-    async def _apply(self, revert: Revert, shown: Gated) -> None:
-        stack = as_healer(self._project, self._stack, self._finding.account)
-        self._ledger.write(self._begin)
-        self._begun = True
-        self._healer.progress(Progress(self._stack.name, "healing"))
-        async with locked_session(self._project, self._healer.engines, stack) as locked:
-            gated = await revert.gated(
-                locked.session, shown.body, lambda: locked.plan(revert.targets, revert.replace)
-            )
-            if gated.digest != shown.digest:
-                raise Refusal("the cloud changed during the heal", next_step="Run it again.")
-            if reason := self._project.checkout.outdated_because(strict=self._request.unattended):
-                raise Refusal(reason, next_step="Pull, and run it again.")
-            self._ledger.write(self._commit)
-            self._healer.applied += 1
-            await locked.apply()
-        self._ledger.write(lambda tx: self._advance(tx, "verifying"))
-
-    def _begin(self, tx: Transaction) -> None:
-        other = tx.attempts.get(self._stack.name)
-        if other and other.lease.held(now()):
-            raise Busy(f"{other.lease.who} is healing {other.address} in this stack")
-        self._advance(tx, "planning")
-
-    def _advance(
-        self, tx: Transaction, stage: Literal["planning", "applying", "verifying"]
-    ) -> None:
-        lease = Lease.mine(self._healer.who, now() + timedelta(seconds=self._stack.timeout))
-        finding = self._finding
-        attempt = Attempt(lease=lease, finding=finding.id, address=finding.address, stage=stage)
-        tx.attempts.put(self._stack.name, attempt)
-
-    def _commit(self, tx: Transaction) -> None:
-        """The last check, the approval's one use and the audit record are one transaction."""
-        approver = self._check(tx)
-        tx.proposals.remove(self._finding.id)
-        if approver:
-            tx.approvals.remove(self._finding.id)
-        self._advance(tx, "applying")
-        tx.audit.add(
-            "heal started",
-            self._healer.who,
-            self._finding,
-            self.result.reason + (f"; approved by {approver}" if approver else ""),
-            digest=self.result.digest,
-            approver=approver,
-            steps=msgspec.to_builtins(self.result.steps),
-        )
-
-    async def _verify(self, changes: Sequence[Change]) -> None:
-        finding = self._finding
-        survey = Survey(self._project, self._healer.engines)
-        (after,) = await survey.run([self._stack], healed=[finding.id], investigating=False)
-        if after.learnt is None:
-            raise UndriftError(
-                "it was applied, but could not be verified",
-                detail=after.report.error or " ".join(after.report.notes),
-                next_step="Run: undrift scan",
-            )
-        self._healer.verified[finding.stack] = after
-        left = next((f for f in after.report.findings if f.id == finding.id), None)
-        if left and set(left.drift) & ({change.id for change in changes} or set(finding.drift)):
-            raise UndriftError(
-                "it was applied, but the change is still there",
-                next_step="Something may have put it back at once. See: undrift history",
-            )
-        remains = f"; left as it was: {left.summary}" if left else ""
-        self._note(status="healed", reason=f"verified by a new plan{remains}")
-        self._end("healed", ", ".join(dict.fromkeys(c.path for c in changes)) or "re-created")
-
-    def stopped(self, error: UndriftError) -> None:
-        problem = error.problem
-        status = (
-            "refused"
-            if isinstance(error, Refusal)
-            else "busy"
-            if isinstance(error, Busy)
-            else "failed"
-        )
-        reason = str(structs.replace(problem, next_step=None))
-        self._note(status=status, reason=reason, next_step=problem.next_step)
-        if self._begun:
-            self._end(f"heal {status}", reason)
-
-    def _end(self, event: str, text: str) -> None:
-        def write(tx: Transaction) -> None:
-            tx.attempts.remove(self._stack.name)
-            tx.audit.add(event, self._healer.who, self._finding, text)
-
-        self._ledger.write(write)

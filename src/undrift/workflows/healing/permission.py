@@ -35,10 +35,11 @@ class Permission(Struct, frozen=True, kw_only=True):
         if reason := hold(self.finding, today) or (
             stored and hold(lapsed(stored, today.now), today)
         ):
-            frozen = reason.startswith("frozen")
-            raise Refusal(
-                reason, next_step="When the incident is over: undrift thaw" if frozen else None
-            )
+            ways_out = {
+                "frozen": "When the incident is over: undrift thaw",
+                "acknowledged": f"To end that early: undrift reopen {self.finding.id[:8]}",
+            }
+            raise Refusal(reason, next_step=ways_out.get(reason.partition(" ")[0]))
 
     def check_rego(self, heal: Heal, who: str) -> None:
         if not (files := self.project.settings.heal.rego):

@@ -81,8 +81,10 @@ class Recorder:
                 seen = assessment.looked_at is None or before[id].address in assessment.looked_at
                 if not seen:
                     findings.append(lapsed(before[id], self._now))
+                elif write and id in self._healed:
+                    self._close(before[id], "healed", "code and cloud agree after the heal")
                 elif write:
-                    self._close(before[id], "healed" if id in self._healed else "resolved")
+                    self._close(before[id], "resolved")
             report = structs.replace(report, status=status_of(findings))
         elif report.status == "busy":
             findings = [lapsed(finding, self._now) for finding in before.values()]

@@ -20,7 +20,7 @@ from undrift.model.report import StackReport
 from undrift.model.text import printable
 from undrift.workflows.adopt import edit
 from undrift.workflows.heal import heal_selected
-from undrift.workflows.healing.healer import Request
+from undrift.workflows.healing.request import Request
 from undrift.workflows.investigating.investigate import investigate
 from undrift.workflows.project import Project
 from undrift.workflows.proposing.proposals import tracked_code

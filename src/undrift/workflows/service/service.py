@@ -18,7 +18,7 @@ from undrift.model.report import Finding, is_account
 from undrift.model.text import printable, suggestion
 from undrift.workflows.adopt import edit
 from undrift.workflows.heal import heal_selected
-from undrift.workflows.healing.healer import Request
+from undrift.workflows.healing.request import Request
 from undrift.workflows.project import Project
 from undrift.workflows.running import require_posix
 from undrift.workflows.scanning.remember import removed

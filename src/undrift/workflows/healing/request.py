@@ -1,0 +1,34 @@
+"""What kind of heal is asked for."""
+
+import shlex
+
+from msgspec import Struct, structs
+
+from undrift.model.records import Proposal
+from undrift.model.report import Finding
+from undrift.policy.rules import names_path
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    apply: bool = False
+    attributes: tuple[str, ...] = ()
+    replace: bool = False
+    unattended: bool = False
+    approved: bool = False
+    """Only the very heal that was approved, whatever its tier."""
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        flags = [word for path in self.attributes for word in ("--attribute", shlex.quote(path))]
+        return (*flags, *["--replace"] * self.replace)
+
+    def repeating(self, proposal: Proposal | None, finding: Finding) -> "Request":
+        """Ask for the same heal as that one, as far as the finding still holds it."""
+        if proposal is None:
+            return self
+        attributes = tuple(
+            pattern
+            for pattern in proposal.attributes
+            if any(names_path(pattern, change.path) for change in finding.changes)
+        )
+        return structs.replace(self, attributes=attributes, replace=proposal.replace)
