@@ -12,6 +12,7 @@ from lab.sandbox import Sandbox
 from undrift.config.discovery import discover
 from undrift.config.key import private_folder, private_place
 from undrift.config.settings import Settings
+from undrift.model.errors import UndriftError
 
 PROVIDER = 'provider "aws" {}\n'
 THING = 'resource "a" "b" {}\n'
@@ -46,6 +47,14 @@ def test_a_folder_that_others_link_to_is_a_stack_only_with_something_of_its_own(
     assert [stack.name for stack in found.stacks] == ["app", "common"][: 1 + is_stack]
     assert found.skipped == ({} if is_stack else {"common": "shared files that app links to"})
     assert [s.name for s in discover(repo, Settings(), [repo / "common"]).stacks] == ["common"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_folder_named_in_latin_1(repo):
+    (folder := repo / os.fsdecode(b"caf\xe9")).mkdir()
+    (folder / "main.tf").write_text(THING)
+    with pytest.raises(UndriftError, match=r"caf\\udce9: has a name that is not text"):
+        discover(repo, Settings())
 
 
 def test_the_ledger_stays_where_it_was_started(repo, tmp_path_factory, monkeypatch):

@@ -100,8 +100,21 @@ def _stack_folders(
         if reason:
             skipped[path] = reason
         else:
+            _check_name(path)
             folders.append(folder)
     return folders, skipped
+
+
+def _check_name(path: str) -> None:
+    """Reports and the ledger hold it as text."""
+    try:
+        path.encode()
+    except UnicodeEncodeError:
+        raise UndriftError(
+            "has a name that is not text in this locale",
+            where=printable(path),
+            next_step="Set PYTHONUTF8=1. If the name is not UTF-8 either, rename the folder.",
+        ) from None
 
 
 def _exclusions(root: Path, settings: Settings) -> Callable[[Folder], bool]:

@@ -16,6 +16,7 @@ Action = Literal["no-op", "create", "update", "replace", "delete", "forget", "re
 Values = dict[str, Any]
 
 _HOW = "Make one with: terraform plan -out=plan.bin && terraform show -json plan.bin > plan.json"
+_FLATTEN = "Store that value as JSON text, with jsonencode()."
 
 
 class _Change(Struct):
@@ -159,7 +160,7 @@ def _decode(data: bytes, where: str) -> _Document:
     except msgspec.ValidationError as error:
         raise refuse(f"is not laid out as a plan: {error}") from None
     except RecursionError:
-        raise refuse(TOO_DEEP) from None
+        raise refuse(TOO_DEEP, _FLATTEN) from None
     except UnicodeDecodeError:
         raise refuse("is not UTF-8 or UTF-16 text") from None
     except msgspec.DecodeError as error:
@@ -189,7 +190,7 @@ def _decode(data: bytes, where: str) -> _Document:
             "Fix the error that the plan printed, and plan again.",
         )
     if too_deep(_untyped(raw)):
-        raise refuse(TOO_DEEP)
+        raise refuse(TOO_DEEP, _FLATTEN)
     try:
         msgspec.convert(raw.configuration or {}, _Configuration)
     except msgspec.ValidationError as error:

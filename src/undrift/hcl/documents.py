@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal
@@ -10,8 +9,8 @@ from typing import Literal
 from undrift.hcl.json_syntax import parse_json
 from undrift.hcl.native import parse_native
 from undrift.hcl.syntax import Body, Document
-from undrift.model.errors import UndriftError
-from undrift.model.files import read_bytes, shown
+from undrift.model.errors import Problem, UndriftError
+from undrift.model.files import read_bytes
 from undrift.model.limits import CODE_SIZE, TOO_DEEP, too_deep
 
 Syntax = Literal["native", "json", "json values"]
@@ -25,9 +24,8 @@ def read_document(path: Path) -> Document:
     try:
         data = read_bytes(path, CODE_SIZE)
     except UndriftError as error:
-        return Document(b"", Body(), intact=False, refusal=error)
-    document = parse(data, "json" if path.suffix == ".json" else "native")
-    return replace(document, refusal=_too_deep(shown(path))) if document.refusal else document
+        return Document(b"", Body(), intact=False, refusal=error.problem)
+    return parse(data, "json" if path.suffix == ".json" else "native")
 
 
 def read_source_bytes(path: Path) -> bytes:
@@ -45,8 +43,5 @@ def parse(data: bytes, syntax: Syntax = "native") -> Document:
         document = parse_native(data) if syntax == "native" else parse_json(data, values=values)
         if not too_deep(document.body, lambda body: (block.body for block in body.blocks)):
             return document
-    return Document(data, Body(), intact=False, refusal=_too_deep())
-
-
-def _too_deep(where: str | None = None) -> UndriftError:
-    return UndriftError(TOO_DEEP, where=where, next_step="Move that value to a file of its own.")
+    refusal = Problem(what=TOO_DEEP, next_step="Move that value to a file that the code reads.")
+    return Document(data, Body(), intact=False, refusal=refusal)

@@ -15,6 +15,7 @@ from undrift.hcl.outline import is_local, local_folder, module_calls
 from undrift.hcl.references import body_references, expression_references
 from undrift.hcl.syntax import Body
 from undrift.hcl.volatility import Volatility
+from undrift.model.errors import UndriftError
 from undrift.model.source import Block, Module, Source
 
 
@@ -37,16 +38,24 @@ def read_source(modules: Mapping[str, ModuleFolder], *, tofu: bool) -> Source:
     """The modules are by key: "" for the root, "net.subnets" for module.net.module.subnets."""
     folders = {place.folder for place in modules.values()}
     by_folder = {folder: load_module(folder, tofu) for folder in folders}
-    # Without a file's ignore_changes, the verdicts could be wrong.
-    for module in by_folder.values():
-        for document in module.documents.values():
-            if document.refusal:
-                raise document.refusal
+    for place in modules.values():
+        _check_read(by_folder[place.folder], place.label)
     loaded = {key: by_folder[place.folder] for key, place in modules.items()}
     volatility = Volatility(loaded)
     return Source(
         {key: _module(key, loaded[key], place.label, volatility) for key, place in modules.items()}
     )
+
+
+def _check_read(module: MergedModule, label: str) -> None:
+    """Without a file's ignore_changes, the verdicts could be wrong."""
+    for path, document in module.documents.items():
+        if problem := document.refusal:
+            raise UndriftError(problem.what, where=_named(label, path), next_step=problem.next_step)
+
+
+def _named(label: str, path: Path) -> str:
+    return f"{label.rstrip('/') or '.'}/{path.name}".removeprefix("./")
 
 
 def read_local_source(folder: Path, root: Path, *, tofu: bool = True) -> Source:
@@ -120,7 +129,7 @@ def _block(found: Declaration, label: str, volatile: tuple[tuple[str, ...], ...]
     # A line is read beside Block.file, so one from an override file would point at the wrong place.
     lines = _lines(found.written.body)
     return Block(
-        file=f"{label.rstrip('/') or '.'}/{found.path.name}".removeprefix("./"),
+        file=_named(label, found.path),
         line=found.written.line,
         arguments={name: lines.get(name, found.written.line) for name in _lines(found.body)},
         ignored=ignored_paths(lifecycle),

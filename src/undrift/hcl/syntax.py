@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from undrift.hcl.expressions import UNKNOWN, Compound, Expression, Span, children, constant
-from undrift.model.errors import UndriftError
+from undrift.model.errors import Problem
 from undrift.model.limits import MAX_DEPTH, too_deep
 
 
@@ -77,5 +77,5 @@ class Document:
     body: Body
     intact: bool = True
     """False after a syntax error; the body then holds what could be read around it."""
-    refusal: UndriftError | None = None
+    refusal: Problem | None = None
     """Why none of it was read, though the engine may read it."""
