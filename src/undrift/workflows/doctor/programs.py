@@ -12,7 +12,7 @@ from undrift.model.diagnosis import Check, failure, note, ok, problem
 from undrift.model.errors import UndriftError
 from undrift.model.stack import Stack
 
-_OLDEST = {"Terraform": (1, 5), "OpenTofu": (1, 6), "Terragrunt": (1, 0)}
+_OLDEST = {"Terraform": (1, 5), "OpenTofu": (1, 6), "Terragrunt": (0, 85)}
 _INSTALL = "Install it and put it on PATH."
 
 
