@@ -1,5 +1,6 @@
 """Credentials, roles, forms and limits, on every route that the app has."""
 
+import html
 import re
 
 import pytest
@@ -54,7 +55,8 @@ def test_every_route_needs_a_credential(served, caller, role):
         if path.startswith(("/api/", "/metrics")):
             assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
         else:
-            assert (response.status_code, response.headers["location"]) == (303, "/sign-in"), path
+            form = response.headers["location"].partition("?")[0]
+            assert (response.status_code, form) == (303, "/sign-in"), path
     assert [client.get(path).status_code for path in ("/healthz", "/sign-in")] == [200, 200]
 
 
@@ -101,6 +103,21 @@ def test_a_session_hides_the_token_and_runs_out(caller, later):
     assert caller().get("/api/v1/stacks", headers=prolonged).status_code == 401
     later(days=8)
     assert browser.get("/api/v1/stacks").status_code == 401
+
+
+def test_signing_in_returns_to_the_page_that_was_asked_for(caller):
+    def way_back(page):
+        return html.unescape(re.search(r'name="next" value="(.*?)"', page.text)[1])
+
+    browser, asked = caller(), "/findings?stack=my%20app&q=a%26b"
+    form = browser.get(asked, follow_redirects=True)
+    again = browser.post("/sign-in", data={"token": "wrong", "next": way_back(form)})
+    assert browser.post("/thaw").headers["location"] == "/sign-in"
+    done = browser.post("/sign-in", data={"token": "viewer-secret", "next": way_back(again)})
+    assert done.headers["location"] == asked
+    for foreign in ("https://a.test/", "//a.test", "/\\a.test", "/\t/a.test", "a.test", "/\n", ""):
+        done = browser.post("/sign-in", data={"token": "viewer-secret", "next": foreign})
+        assert done.headers["location"] == "/", foreign
 
 
 def test_a_proxy_is_believed_only_from_its_own_address(served, caller):

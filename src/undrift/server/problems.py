@@ -2,6 +2,7 @@
 
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import quote, urlencode
 
 import msgspec
 from fastapi import Request, Response
@@ -32,6 +33,15 @@ def as_json(value: Any, status: int = 200) -> Response:
     return Response(msgspec.json.encode(value), status, media_type="application/json")
 
 
+def _sign_in_for(request: Request) -> str:
+    """The form's address, with the way back. A browser returns by GET, so a POST has none."""
+    query = request.scope["query_string"].decode("latin-1")
+    asked = quote(request.scope["path"]) + (f"?{query}" if query else "")
+    if request.method != "GET" or asked == "/":
+        return SIGN_IN
+    return f"{SIGN_IN}?{urlencode({'next': asked})}"
+
+
 def answer(request: Request, status: int, problem: Problem) -> Response:
     path: str = request.scope["path"]
     if path.split("/")[1:2] in (["api"], ["metrics"], ["healthz"]):
@@ -40,7 +50,7 @@ def answer(request: Request, status: int, problem: Problem) -> Response:
             response.headers["WWW-Authenticate"] = "Bearer"
         return response
     if status == 401:
-        return RedirectResponse(SIGN_IN, 303)
+        return RedirectResponse(_sign_in_for(request), 303)
     from undrift.server import pages  # Here, because the pages import this module.
 
     return pages.error_page(request, status, problem)

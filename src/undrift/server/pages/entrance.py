@@ -1,5 +1,6 @@
 """Signing in and out, and the files that pages load."""
 
+import re
 from typing import Annotated
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response
@@ -11,16 +12,23 @@ router = APIRouter()
 
 
 @router.get("/sign-in")
-def sign_in_form() -> Response:
-    return render("sign_in", None, refused=False)
+def sign_in_form(next: str = "") -> Response:
+    return render("sign_in", None, refused=False, next=_on_this_site(next))
 
 
 @router.post("/sign-in")
-def enter(request: Request, token: Annotated[str, Form()] = "") -> Response:
-    response = go_to("/")
+def enter(
+    request: Request, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = ""
+) -> Response:
+    response = go_to(_on_this_site(next))
     if sign_in(request, response, token.strip()):
         return response
-    return render("sign_in", None, 401, refused=True)
+    return render("sign_in", None, 401, refused=True, next=_on_this_site(next))
+
+
+def _on_this_site(path: str) -> str:
+    """Browsers read // as another host, take a backslash for a slash, and skip white space."""
+    return path if re.fullmatch(r"/(?![/\\])[!-~]*", path) else "/"
 
 
 @router.post("/sign-out")
