@@ -67,7 +67,12 @@ locals {
     { Sid = "WriteLedger", Action = ["s3:PutObject"], Resource = [local.ledger_object] },
     {
       Sid      = "AttributeAndPrice"
-      Action   = ["cloudtrail:LookupEvents", "config:GetResourceConfigHistory", "config:SelectResourceConfig", "pricing:GetProducts", "tag:GetResources"]
+      Action   = ["cloudtrail:LookupEvents", "config:GetResourceConfigHistory", "config:ListDiscoveredResources", "pricing:GetProducts"]
+      Resource = ["*"]
+    },
+    {
+      Sid      = "TakeInventory"
+      Action   = ["config:DescribeConfigurationRecorderStatus", "config:SelectResourceConfig", "tag:GetResources"]
       Resource = ["*"]
     },
   ]
@@ -79,7 +84,7 @@ locals {
     { Sid = "EncryptState", Action = ["kms:Encrypt", "kms:GenerateDataKey"], Resource = var.kms_key_arns },
   ]
   consuming = [
-    { Sid = "ReadEvents", Action = ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:ChangeMessageVisibility"], Resource = aws_sqs_queue.events[*].arn },
+    { Sid = "ReadEvents", Action = ["sqs:ReceiveMessage", "sqs:DeleteMessage"], Resource = aws_sqs_queue.events[*].arn },
   ]
   allowed = {
     guard = local.reading

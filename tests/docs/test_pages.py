@@ -167,6 +167,8 @@ def test_the_permissions_agree_with_the_example_roles():
     rows = re.findall(r"(?m)^\|.*\|(.*)\| (?:guard|scan|heal).*\|$", PERMISSIONS.read_text("utf-8"))
     said = {action for row in rows for action in re.findall(r"`(\w+:\w+)`", row)}
     assert said == granted | {"sts:AssumeRole"}
+    # No provider reads AWS Config for a plan, so a narrowed read policy would leave these out.
+    assert set(re.findall(r"`(config:\w+)`", PERMISSIONS.read_text("utf-8"))) <= granted
 
 
 def test_the_permissions_name_every_service_that_the_inventory_calls():

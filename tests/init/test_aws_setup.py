@@ -78,7 +78,8 @@ def test_only_the_heal_role_changes_infrastructure(applied):
         ("sts:AssumeRole", f"arn:aws:iam::{ACCOUNT}:role/setup-scan"),
     }
     everywhere = [action.partition(":")[2] for action, resource in scan if resource == "*"]
-    assert all(verb.startswith(("Get", "Lookup", "Select")) for verb in everywhere)
+    reading = ("Describe", "Get", "List", "Lookup", "Select")
+    assert all(verb.startswith(reading) for verb in everywhere)
     assert {("ec2:RevokeSecurityGroup*", "*"), ("s3:PutObject", "arn:aws:s3:::acme-state/*")} < heal
     trust = json.dumps(iam.get_role(RoleName="setup-heal")["Role"]["AssumeRolePolicyDocument"])
     assert "environment:undrift-heal" in trust
