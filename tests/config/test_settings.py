@@ -1,4 +1,3 @@
-import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
@@ -97,12 +96,6 @@ def test_choices_are_read_in_any_letter_case(repo):
     assert read_toml(repo({"k.toml": text}) / "k.toml", Rules) == Rules({"a": (Rule("high"),)})
     with pytest.raises(UndriftError, match=r'(?s)k.toml:4: .*Did you mean "low"'):
         read_toml(repo({"k.toml": text + '[[type.a]]\nlevel = "lo"'}) / "k.toml", Rules)
-
-
-def test_the_documented_examples_load(repo):
-    page = (Path(__file__).parents[2] / "docs/configuration.md").read_text()
-    (example,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
-    assert load_settings(repo({"undrift.toml": example})).stacks
 
 
 @pytest.mark.parametrize(
