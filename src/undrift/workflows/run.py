@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import structs
 
-from undrift.config.shards import shard_of
+from undrift.config.shards import is_first, shard_of
 from undrift.engine import Engines
 from undrift.ledger import Transaction
 from undrift.ledger.faults import LedgerError
@@ -42,7 +42,7 @@ def run(
         async with open_engines(project, plain=plain, jobs=jobs) as engines:
             assessed = await Survey(project, engines, progress).run(stacks, tidying=True)
             # The inventory needs every stack's state, so only the first shard takes it.
-            whole = not paths and (shard or "1/").strip().startswith("1/")
+            whole = not paths and is_first(shard)
             return await respond(
                 project, engines, assessed, dry_run=dry_run, progress=progress, inventory=whole
             )
