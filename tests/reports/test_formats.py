@@ -17,7 +17,7 @@ from undrift.cli.scan import Presenter
 from undrift.model.context import Ticket
 from undrift.model.records import Acknowledgement
 from undrift.model.report import Report, StackReport
-from undrift.reports import sarif
+from undrift.reports.formats import sarif
 from undrift.reports.github import SUMMARY_LIMIT
 
 

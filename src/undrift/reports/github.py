@@ -7,6 +7,7 @@ from undrift.drift.findings import by_gravity
 from undrift.model.report import Report
 from undrift.model.text import printable
 from undrift.reports.details import finding_details, stack_details
+from undrift.reports.layout import gaps_as_failures
 
 SUMMARY_LIMIT = 1024 * 1024
 """Bytes. A larger step summary is dropped whole."""
@@ -20,7 +21,7 @@ _IN_PROPERTY = {ord(mark): f"%{ord(mark):02X}" for mark in "%\r\n:,"}
 def annotations(report: Report) -> Iterator[str]:
     """Failed stacks, then the gravest open findings: a step shows only so many."""
     shown: Counter[str] = Counter()
-    for level, properties, lines in _candidates(report):
+    for level, properties, lines in _candidates(gaps_as_failures(report)):
         shown[level] += 1
         if shown[level] <= _MOST_OF_A_LEVEL:
             given = ",".join(

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from undrift.drift.findings import by_gravity
 from undrift.drift.values import document
 from undrift.model.records import stamp
-from undrift.model.report import SEVERITIES, Change, Finding, Report
+from undrift.model.report import SEVERITIES, Change, Finding, Report, StackReport
 from undrift.model.text import count
+from undrift.model.unmanaged import UnmanagedReport
 
 _MOST_LINES = 24
 _WIDEST = 200
@@ -64,7 +65,22 @@ class Style(Struct, frozen=True, kw_only=True):
         return f"\x1b[{_COLOURS[name]}m{text}\x1b[0m" if self.colour and name in _COLOURS else text
 
 
+def gaps_as_failures(report: Report) -> Report:
+    """For output that shows only stacks, where a partial inventory would pass for a whole one."""
+    if not isinstance(report, UnmanagedReport):
+        return report
+    unseen: dict[str, list[str]] = {}
+    for gap in report.gaps:
+        unseen.setdefault(gap.where, []).append(f"Not seen: {gap.what}: {gap.reason}")
+    stacks = {stack.name: stack for stack in report.stacks}
+    for name, lines in unseen.items():
+        stack = stacks.get(name) or StackReport(name=name, status="failed")
+        stacks[name] = structs.replace(stack, status="failed", error="\n".join(lines))
+    return Report(stacks=tuple(stacks.values()))
+
+
 def headline(report: Report) -> str:
+    report = gaps_as_failures(report)
     if not report.stacks:
         return "No stack has been scanned."
     stacks: Counter[str] = Counter(stack.status for stack in report.stacks)
@@ -76,9 +92,14 @@ def headline(report: Report) -> str:
     else:
         grades = ", ".join(f"{severities[s]} {s}" for s in SEVERITIES if s in severities)
         found = f"{count(severities.total(), 'finding')} ({grades})"
-    quiet = Counter(f.status for f in report.findings if f.status in ("acknowledged", "ignored"))
-    found += "".join(f", {number} {status}" for status, number in sorted(quiet.items()))
+    found += quiet_counts(report)
     return f"{found}. {count(len(report.stacks), 'stack')}{': ' * bool(states)}{states}."
+
+
+def quiet_counts(report: Report) -> str:
+    """To follow the number of open findings: ", 1 acknowledged, 2 ignored"."""
+    quiet = Counter(f.status for f in report.findings if f.status in ("acknowledged", "ignored"))
+    return "".join(f", {number} {status}" for status, number in sorted(quiet.items()))
 
 
 def consequences(finding: Finding) -> Iterator[str]:

@@ -1,17 +1,17 @@
-"""The report as Markdown. Outside text appears only in code spans and fences."""
+"""Markdown for reports, comments and pull requests.
+
+Outside text appears only in code spans and fences.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from undrift.model.report import Finding, Report, StackReport
+from undrift.model.report import Finding
 from undrift.model.text import printable
 from undrift.reports.layout import (
-    Style,
     consequences,
     context,
     diff,
-    headline,
-    next_commands,
     standing,
 )
 
@@ -37,34 +37,6 @@ def fence(lines: Iterable[str], language: str = "text") -> list[str]:
     safe = [re.sub(r"^/", " /", printable(line)) for line in lines]
     ticks = _ticks("\n".join(safe), 3)
     return [ticks + language, *safe, ticks]
-
-
-def render(report: Report, style: Style) -> str:
-    lines = ["## Drift report", "", f"**{headline(report)}**", ""]
-    if findings := list(report.findings):
-        lines += ["| Severity | Stack | Resource | Summary |", "|---|---|---|---|"]
-        lines += (
-            f"| {f.severity} | {cell(f.stack)} | {cell(f.address)} | {cell(f.summary)} |"
-            for f in findings
-        )
-        lines.append("")
-    for stack in report.stacks:
-        if stack.findings or stack.error or stack.notes or (style.verbose and stack.dropped):
-            lines += _stack(stack, style)
-    if commands := [f"{command}  # {purpose}" for command, purpose in next_commands(report)]:
-        lines += ["Next:", "", *fence(commands, "sh"), ""]
-    return "\n".join(lines)
-
-
-def _stack(stack: StackReport, style: Style) -> Iterator[str]:
-    yield from (f"### {span(stack.name)}: {stack.status}", "")
-    remarks = [*(stack.error or "").splitlines(), *stack.notes]
-    if style.verbose:
-        remarks += (f"dropped {d.address} {d.path}: {d.reason}" for d in stack.dropped)
-    if remarks:
-        yield from (*fence(remarks), "")
-    for finding in stack.findings:
-        yield from finding_lines(finding)
 
 
 def finding_lines(finding: Finding) -> Iterator[str]:

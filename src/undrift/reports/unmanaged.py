@@ -2,7 +2,7 @@
 
 from undrift.model.text import count, printable
 from undrift.model.unmanaged import UnmanagedReport
-from undrift.reports.layout import Style, commands_for, context
+from undrift.reports.layout import Style, commands_for, context, quiet_counts
 from undrift.reports.text import commands
 
 
@@ -34,7 +34,12 @@ def unmanaged(report: UnmanagedReport, style: Style) -> str:
             style.paint(printable(f"Not seen: {gap.where}, {gap.what}: {gap.reason}"), "high")
         )
     found = [finding for finding in report.findings if finding.status == "open"]
-    total = count(len(found), "unmanaged resource") if found else "Nothing unmanaged was found"
+    if found:
+        total = count(len(found), "unmanaged resource")
+    elif quiet := quiet_counts(report):
+        total = f"No open findings{quiet}"
+    else:
+        total = "Nothing unmanaged was found"
     lines.append(style.paint(f"{total}{', but the result is partial' * report.partial}.", "bold"))
     return (
         "\n".join([*lines, *commands(list(commands_for(found[0])) if found else [], style)]) + "\n"

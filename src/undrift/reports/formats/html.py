@@ -20,7 +20,7 @@ _COLUMNS = ("Stack", "Status", "Open", "Resources", "Owner", "Scanned")
 
 
 def render(report: Report, style: Style) -> str:
-    css = files("undrift.reports").joinpath("html.css").read_text(encoding="utf-8")
+    css = files(__package__).joinpath("html.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()
     policy = f"default-src 'none'; style-src 'sha256-{digest}'; base-uri 'none'; form-action 'none'"
     stacks = sorted(report.stacks, key=_urgency)

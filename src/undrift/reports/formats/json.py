@@ -1,0 +1,14 @@
+"""The report as JSON."""
+
+import msgspec
+
+from undrift.model.report import Report
+from undrift.reports.json import dumps
+from undrift.reports.layout import Style
+
+
+def render(report: Report, style: Style) -> str:
+    if not style.verbose:
+        stacks = tuple(msgspec.structs.replace(stack, dropped=()) for stack in report.stacks)
+        report = msgspec.structs.replace(report, stacks=stacks, skipped={})
+    return dumps(report)
