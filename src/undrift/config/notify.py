@@ -5,15 +5,21 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Annotated, Literal
+from pathlib import Path
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from undrift.config.toml_lines import Steps
 from undrift.model.report import Category, Severity
 
-ChannelKind = Literal["slack", "teams", "pagerduty", "webhook", "issue"]
-"""Each is a module in services/channels."""
+if TYPE_CHECKING:
+    ChannelKind = str
+else:
+    # A kind is a module's name. They are listed and not imported: each one imports this module.
+    _CHANNELS = iter_modules([str(Path(__file__).parents[1] / "services" / "channels")])
+    ChannelKind = Literal[tuple(each.name for each in _CHANNELS if not each.name.startswith("_"))]
 
 
 class NotifySettings(Struct, frozen=True, kw_only=True):

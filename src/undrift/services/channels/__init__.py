@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from undrift.config.notify import ChannelKind
-from undrift.services.channels.channel import Channel, Surroundings
+from undrift.services.channels._channel import Channel, Surroundings
 
 __all__ = ["Channel", "Surroundings", "channel_of"]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from undrift.config.notify import NotifySettings
 from undrift.model.message import Item, Link, Message
-from undrift.services.channels.channel import Channel, Surroundings, abridged, fitting
+from undrift.services.channels._channel import Channel, Surroundings, abridged, fitting
 
 _ROOM_IN_FULL = 30_000
 _ROOM_IN_BRIEF = 25_000

@@ -5,7 +5,13 @@ from typing import Any
 from undrift.config.notify import NotifySettings
 from undrift.model.message import Message
 from undrift.model.report import worst
-from undrift.services.channels.channel import Channel, Surroundings, abridged, secret, shorten
+from undrift.services.channels._channel import (
+    Channel,
+    Surroundings,
+    Variable,
+    abridged,
+    shorten,
+)
 from undrift.services.http import Client
 
 _URL = "https://events.pagerduty.com/v2/enqueue"
@@ -16,8 +22,9 @@ class PagerDuty(Channel):
     threaded = urgent = True
 
     def __init__(self, settings: NotifySettings, around: Surroundings) -> None:
-        self._key = secret(around, settings.key_env or "PAGERDUTY_ROUTING_KEY")
-        self._url = secret(around, settings.url_env) if settings.url_env else _URL
+        key = settings.key_env or "PAGERDUTY_ROUTING_KEY"
+        self._key = self.read(around, Variable(key, r"\S{32}", "a routing key of 32 characters"))
+        self._url = self.read(around, Variable(settings.url_env)) if settings.url_env else _URL
         self._project = around.project
 
     @classmethod

@@ -4,12 +4,12 @@ from typing import Any
 
 from undrift.config.notify import NotifySettings
 from undrift.model.message import Item, Link, Message
-from undrift.services.channels.channel import (
+from undrift.services.channels._channel import (
     Channel,
     Surroundings,
+    Variable,
     abridged,
     fitting,
-    secret,
     shorten,
 )
 from undrift.services.http import Client
@@ -22,7 +22,7 @@ _ROOM = 9000
 
 class Slack(Channel):
     def __init__(self, settings: NotifySettings, around: Surroundings) -> None:
-        self._url = secret(around, settings.url_env or "SLACK_WEBHOOK_URL")
+        self._url = self.read(around, Variable(settings.url_env or "SLACK_WEBHOOK_URL"))
 
     def send(self, message: Message) -> None:
         with Client("Slack", self._url, secret_url=True) as http:

@@ -12,7 +12,14 @@ import msgspec
 from undrift.config.notify import NotifySettings
 from undrift.model.errors import UndriftError
 from undrift.model.message import Item, Message
-from undrift.services.channels.channel import Channel, Surroundings, abridged, fitting, secret
+from undrift.services.channels._channel import (
+    Channel,
+    Surroundings,
+    Variable,
+    abridged,
+    fitting,
+    secret,
+)
 from undrift.services.http import Client
 
 _ROOM = 18_500
@@ -25,7 +32,7 @@ _OF_A_FINDING = (
 
 class Webhook(Channel):
     def __init__(self, settings: NotifySettings, around: Surroundings) -> None:
-        self._url = secret(around, settings.url_env or "WEBHOOK_URL")
+        self._url = self.read(around, Variable(settings.url_env or "WEBHOOK_URL"))
         name = settings.key_env or ("WEBHOOK_SECRET" if "WEBHOOK_SECRET" in around.env else None)
         self._secrets = secret(around, name).split() if name else []
         self._keys = [_key(text, name) for text in self._secrets]

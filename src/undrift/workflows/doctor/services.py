@@ -12,12 +12,6 @@ from undrift.model.errors import UndriftError
 from undrift.workflows.project import Project
 
 _CORRECT = "Correct it in undrift.toml or in the environment."
-_URL_VARIABLES = {
-    "slack": "SLACK_WEBHOOK_URL",
-    "teams": "TEAMS_WEBHOOK_URL",
-    "webhook": "WEBHOOK_URL",
-}
-_URL = re.compile(r"https?://[^\s/]+(/\S*)?")
 
 
 def check_services(project: Project) -> Iterator[Check]:
@@ -36,13 +30,10 @@ def _channel(project: Project, table: NotifySettings) -> Check:
     from undrift.workflows.proposing.proposals import forge_of
 
     name = f"{table.kind} {table.name or ''}".strip()
+    around = Surroundings(os.environ, lambda: forge_of(project), "")
     try:
-        channel_of(table.kind)(table, Surroundings(os.environ, lambda: forge_of(project), ""))
-        if table.kind != "issue" and (url := table.url_env or _URL_VARIABLES.get(table.kind)):
-            _expect(url, _URL, "an http or https URL")
-        if table.kind == "pagerduty":
-            key = table.key_env or "PAGERDUTY_ROUTING_KEY"
-            _expect(key, re.compile(r"\S{32}"), "a routing key of 32 characters")
+        for variable in channel_of(table.kind)(table, around).variables:
+            _expect(*variable)
     except UndriftError as error:
         return failure("notify", error, _CORRECT, about=name)
     return ok("notify", f"{name} is set up")
@@ -68,16 +59,16 @@ def _jira(settings: TicketSettings) -> Check:
         for key, name in (("email_env", settings.email_env), ("token_env", settings.token_env)):
             if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name) and name not in os.environ:
                 raise UndriftError(f"{key} names no variable that is set")
-        _expect(settings.email_env, re.compile(r"\S+@\S+"), "an email address")
-        _expect(settings.token_env, re.compile(r"[!-~]+"), "a token")
+        _expect(settings.email_env, r"\S+@\S+", "an email address")
+        _expect(settings.token_env, r"[!-~]+", "a token")
     except UndriftError as error:
         return failure("tickets", error, _CORRECT, about="jira")
     return ok("tickets", "jira is set up")
 
 
-def _expect(variable: str, shape: re.Pattern[str], meant: str) -> None:
+def _expect(variable: str, shape: str, meant: str) -> None:
     value = os.environ.get(variable, "").strip()
-    if not shape.fullmatch(value):
+    if not re.fullmatch(shape, value):
         raise UndriftError(
             f"{variable} is not {meant if value else 'set'}",
             next_step=f"Set it to {meant} where `undrift run` runs.",

@@ -2,7 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from undrift.config.notify import NotifySettings
@@ -20,6 +20,14 @@ class Surroundings(NamedTuple):
     """Tells this project's alerts from another's in a service that both use."""
 
 
+class Variable(NamedTuple):
+    """An environment variable, and what it should hold."""
+
+    name: str
+    shape: str = r"https?://[^\s/]+(/\S*)?"
+    meant: str = "an http or https URL"
+
+
 class Channel(ABC):
     """Making one reads its secrets, and sends nothing."""
 
@@ -27,6 +35,9 @@ class Channel(ABC):
     """It keeps a page or an issue for each subject, where others get one digest a run."""
     urgent: ClassVar[bool] = False
     """It wakes someone, so by default it gets only quarantined and critical findings."""
+
+    variables: Sequence[Variable] = ()
+    """Those that it has read, for `doctor` to check."""
 
     @abstractmethod
     def __init__(self, settings: NotifySettings, around: Surroundings) -> None: ...
@@ -38,6 +49,10 @@ class Channel(ABC):
     @classmethod
     def wants(cls, message: Message) -> bool:
         return True
+
+    def read(self, around: Surroundings, variable: Variable) -> str:
+        self.variables = (*self.variables, variable)
+        return secret(around, variable.name)
 
 
 def secret(around: Surroundings, name: str) -> str:
