@@ -13,15 +13,11 @@ from lab.hosted import HostedPull, git
 from lab.plans import plan, resource
 from undrift.git.remote import Remote
 from undrift.model.errors import UndriftError
+from undrift.workflows.forge import forge_of
 from undrift.workflows.project import Project
 from undrift.workflows.proposing.comments import comment_on_guard
-from undrift.workflows.proposing.proposals import (
-    branch_for,
-    forge_of,
-    propose,
-    tracked_code,
-    withdraw,
-)
+from undrift.workflows.proposing.proposals import branch_for, propose, withdraw
+from undrift.workflows.proposing.tracked import tracked_code
 
 pytestmark = pytest.mark.lab
 
@@ -187,7 +183,7 @@ def test_line_ends_that_attributes_convert_are_converted_back(hosted, work):
 def test_a_killed_runs_tree_is_pruned_and_a_live_one_is_not(work):
     git(work, "remote", "remove", "origin")
     script = (
-        "import os; from undrift.workflows.proposing.proposals import *\n"
+        "import os; from undrift.workflows.proposing.tracked import *\n"
         "with tracked_code(Project()) as c: print(c.root, flush=True); os.kill(os.getpid(), 9)"
     )
     with tracked_code(Project(work)) as live:

@@ -19,6 +19,7 @@ from undrift.policy.selection import matching, select
 from undrift.workflows.adopting.editor import turned_down
 from undrift.workflows.adopting.rebind import rebind
 from undrift.workflows.adopting.wishes import Wanted, joined, proven, report_of
+from undrift.workflows.forge import forge_of
 from undrift.workflows.healing.revert import Refusal
 from undrift.workflows.project import PathLike, Project
 from undrift.workflows.proposing.reverse import propose_each_stack, record
@@ -91,7 +92,7 @@ async def edit(
     progress: Callable[[Progress], None] | None = None,
     id: str | None = None,
 ) -> EditReport:
-    from undrift.workflows.proposing.proposals import forge_of, tracked_code
+    from undrift.workflows.proposing.tracked import tracked_code
 
     if outlet == "propose":
         with forge_of(project):

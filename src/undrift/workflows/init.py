@@ -11,12 +11,12 @@ from undrift.config.settings import FILE_NAME
 from undrift.config.workspaces import ALL
 from undrift.engine.detect import Engine, detect, preferences
 from undrift.engine.errors import EngineError
-from undrift.git.checkout import git
 from undrift.model.errors import UndriftError
 from undrift.model.stack import Stack
 from undrift.model.text import suggestion
 from undrift.templates import render, scripts
 from undrift.templates.pipelines import GITLAB_ENTRY, GITLAB_JOBS, GUARD_SCRIPT, PIPELINES
+from undrift.workflows.forge import remote_url
 from undrift.workflows.project import PathLike, Project
 
 _VARIABLES = (
@@ -100,8 +100,7 @@ def _engine(stack: Stack) -> str:
 def _forge(project: Project, ci: str | None) -> str:
     if ci in ("github", "gitlab"):
         return ci
-    remote = project.checkout.remote
-    url = (remote and git(project.root, "remote", "get-url", remote)) or ""
+    url = remote_url(project)
     hinted = next((kind for kind in ("gitlab", "gitea") if kind in url), "github")
     return project.settings.forge.kind or hinted
 

@@ -3,23 +3,20 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
-from msgspec import structs
-
 from undrift.config.shards import is_first, shard_of
 from undrift.engine import Engines
 from undrift.ledger import Transaction
 from undrift.ledger.faults import LedgerError
-from undrift.model.edits import Edit, EditReport
+from undrift.model.edits import EditReport
 from undrift.model.errors import Problem, UndriftError
 from undrift.model.healing import Heal
 from undrift.model.progress import Progress
-from undrift.model.records import Wish
-from undrift.model.report import Finding, StackReport
+from undrift.model.report import StackReport
 from undrift.model.runs import RunReport
-from undrift.model.stack import Stack
 from undrift.workflows.healing.healer import Healer
 from undrift.workflows.healing.request import Request
 from undrift.workflows.project import PathLike, Project
+from undrift.workflows.proposing.unattended import propose_unattended, with_links
 from undrift.workflows.running import open_engines, wait
 from undrift.workflows.scanning.assess import Assessment
 from undrift.workflows.scanning.survey import Survey
@@ -66,10 +63,10 @@ async def respond(
     proposals, problems = EditReport(), list[Problem]()
     try:
         heals, latest = await _heal(project, engines, assessed, dry_run, progress)
-        proposals = await _propose(project, engines, latest, dry_run)
+        proposals = await propose_unattended(project, engines, latest, RUNNER, dry_run)
     except UndriftError as error:
         problems.append(error.problem)
-    stacks = [_with_links(item.report, proposals) for item in latest]
+    stacks = [with_links(item.report, proposals) for item in latest]
     if inventory and project.settings.unmanaged:
         accounts, gaps = await _unmanaged(project, engines)
         stacks += accounts
@@ -131,67 +128,3 @@ async def _heal(
                 continue
             heals.append(await healer.heal(item, finding, request))
     return heals, [healer.verified.get(item.report.name, item) for item in assessed]
-
-
-def _belongs_in_code(project: Project, finding: Finding) -> bool:
-    """What is not reverted by itself may well be right."""
-    decision = finding.decision
-    if (
-        finding.replacements
-        or finding.status != "open"
-        or finding.kind not in ("changed", "deleted")
-        or not decision
-    ):
-        return False
-    alerts_only = project.policy(finding.stack, project.library.about([])).mode == "alert"
-    return not alerts_only and not finding.doubt and (decision.tier != 1 or bool(finding.ticket))
-
-
-async def _propose(
-    project: Project, engines: Engines, assessed: Sequence[Assessment], dry_run: bool
-) -> EditReport:
-    from undrift.workflows.proposing.proposals import has_forge, tracked_code
-    from undrift.workflows.proposing.reverse import propose_each_stack, record
-
-    chosen = {
-        finding.id: finding
-        for item in assessed
-        for finding in item.report.findings
-        if item.learnt and _belongs_in_code(project, finding)
-    }
-    wishes = project.ledger.read(lambda tx: tx.wishes.all())
-    if not (chosen or wishes) or not has_forge(project):
-        return EditReport()
-    if dry_run:
-        reason = "it would be proposed as a pull request, if a plan proves the edit"
-        return EditReport(
-            edits=tuple(Edit(finding=f, status="planned", reason=reason) for f in chosen.values())
-        )
-    if not chosen:
-        return await propose_each_stack(project, engines, [])
-    names = {finding.stack for finding in chosen.values()}
-    with tracked_code(project) as place:
-        stacks: list[Stack] = [
-            structs.replace(item.stack, root=place.root)
-            for item in assessed
-            if item.stack and item.report.name in names
-        ]
-        wanted = [
-            (item, finding, wishes.get(finding.id, Wish()))
-            for item in await Survey(place, engines).run(stacks, investigating=False)
-            for finding in item.report.findings
-            if item.learnt and finding.id in chosen
-        ]
-        report = await propose_each_stack(place, engines, wanted)
-    record(project, report, RUNNER)
-    return report
-
-
-def _with_links(report: StackReport, proposals: EditReport) -> StackReport:
-    urls = {each.stack: each.url for each in proposals.pull_requests}
-    proposed = {item.finding.id for item in proposals.edits if item.status == "proposed"}
-    findings = tuple(
-        structs.replace(f, pull_request=urls.get(f.stack)) if f.id in proposed else f
-        for f in report.findings
-    )
-    return structs.replace(report, findings=findings)

@@ -12,8 +12,8 @@ from undrift.workflows.alerting.compose import compose
 from undrift.workflows.alerting.news import Situation
 from undrift.workflows.alerting.outbox import Courier, delivery
 from undrift.workflows.alerting.routing import Route
+from undrift.workflows.forge import forge_of
 from undrift.workflows.project import Project
-from undrift.workflows.proposing.proposals import forge_of
 
 
 def notify(

@@ -9,6 +9,7 @@ from undrift.config.notify import NotifySettings
 from undrift.config.tickets import TicketSettings
 from undrift.model.diagnosis import Check, failure, ok
 from undrift.model.errors import UndriftError
+from undrift.workflows.forge import forge_of
 from undrift.workflows.project import Project
 
 _CORRECT = "Correct it in undrift.toml or in the environment."
@@ -27,7 +28,6 @@ def check_services(project: Project) -> Iterator[Check]:
 
 def _channel(project: Project, table: NotifySettings) -> Check:
     from undrift.services.channels import Surroundings, channel_of
-    from undrift.workflows.proposing.proposals import forge_of
 
     name = f"{table.kind} {table.name or ''}".strip()
     around = Surroundings(os.environ, lambda: forge_of(project), "")
@@ -40,8 +40,6 @@ def _channel(project: Project, table: NotifySettings) -> Check:
 
 
 def _forge(project: Project) -> Check:
-    from undrift.workflows.proposing.proposals import forge_of
-
     try:
         with forge_of(project) as forge:
             return ok("forge", f"{forge.address.url}/{forge.address.repo}, with a token")

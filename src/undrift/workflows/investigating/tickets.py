@@ -11,6 +11,7 @@ from undrift.config.tickets import TicketSettings
 from undrift.model.context import NO_TICKET, Ticket
 from undrift.model.errors import UndriftError
 from undrift.model.report import Finding
+from undrift.workflows.forge import forge_of
 from undrift.workflows.project import Project
 
 UNCHECKED = "tickets could not be checked: "
@@ -47,7 +48,6 @@ def _open_tickets(project: Project, settings: TicketSettings) -> Iterator[tuple[
 
         yield from open_tickets(settings, os.environ)
         return
-    from undrift.workflows.proposing.proposals import forge_of
 
     with forge_of(project) as forge:
         for issue in forge.issues(settings.label):

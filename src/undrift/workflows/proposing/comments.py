@@ -14,8 +14,8 @@ from undrift.reports.actions import guard_markdown
 from undrift.reports.layout import Style
 from undrift.services.forges import Forge
 from undrift.services.http import ServiceError
+from undrift.workflows.forge import forge_of
 from undrift.workflows.project import Project
-from undrift.workflows.proposing.proposals import forge_of
 
 
 def pull_number(env: Mapping[str, str]) -> int:

@@ -3,98 +3,21 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
-from undrift.config.forge import locate
-from undrift.config.settings import FILE_NAME, Settings, load_settings
 from undrift.git import commits
-from undrift.git.checkout import git
 from undrift.git.commands import succeeds
-from undrift.git.remote import Remote
-from undrift.git.worktree import TrackedCheckout, worktree
 from undrift.model.errors import UndriftError
 from undrift.model.forge import PullRequest, PullStatus
+from undrift.workflows.forge import forge_of
 from undrift.workflows.project import Project
+from undrift.workflows.proposing.tracked import remote_of
 
 if TYPE_CHECKING:
-    from undrift.config.knowledge import Library
-    from undrift.ledger import Ledger
     from undrift.services.forges import Forge, Pull
 
 _MARK = re.compile(r"\A<!-- undrift change (\w+) -->\s*")
-
-
-class _TrackedProject(Project):
-    """Borrows what the user's project has opened or would open, and closes none of it."""
-
-    def __init__(self, origin: Project, root: Path) -> None:
-        self.origin, self.root = origin, root
-        self.key, self.who = origin.key, origin.who
-        self.named_ledger = origin.named_ledger
-        self.checkout = TrackedCheckout(root, origin.checkout)
-        linked = (root / FILE_NAME).resolve() == (origin.root / FILE_NAME).resolve()
-        self.settings = origin.settings if linked else load_settings(root)
-
-    def __exit__(self, *_: object) -> None:
-        pass
-
-    @property
-    def has_ledger(self) -> bool:
-        return self.origin.has_ledger
-
-    @cached_property
-    def ledger(self) -> "Ledger":
-        return self.origin.ledger
-
-    @cached_property
-    def library(self) -> "Library":
-        return self.origin.library
-
-
-@contextmanager
-def tracked_code(project: Project) -> Iterator[Project]:
-    """The project as it is at the head of the tracked branch, in a work tree of its own."""
-    checkout = project.checkout
-    if not checkout.in_git:
-        raise UndriftError(
-            "is not in a git repository",
-            where=str(project.root),
-            next_step="Pull requests need one. Use --apply to edit the files here.",
-        )
-    if checkout.remote:
-        head = _remote(project).fetch(checkout.branch)
-    else:
-        head = git(project.root, "rev-parse", "--verify", "-q", f"refs/heads/{checkout.branch}")
-    if not head:
-        raise UndriftError(
-            f"{checkout.remote or 'this repository'} has no branch {checkout.branch}",
-            next_step='Name the deployed branch in undrift.toml: branch = "…".',
-        )
-    with worktree(project.root, head) as root:
-        yield _TrackedProject(project, root)
-
-
-def forge_of(project: Project) -> "Forge":
-    """Use it in a `with`, which closes its connections."""
-    from undrift.services.forges import connect
-
-    address = locate(project.settings.forge, _remote_url(project), os.environ)
-    return connect(address, address.token(os.environ))
-
-
-def has_forge(project: Project) -> bool:
-    """One that is configured counts even if it cannot be used: that is an error to hear about."""
-    if project.settings.forge != Settings().forge:
-        return True
-    try:
-        with forge_of(project):
-            return True
-    except UndriftError:
-        return False
 
 
 def branch_for(stack: str) -> str:
@@ -109,7 +32,7 @@ def propose(
     project: Project, stack: str, files: Mapping[str, bytes], title: str, body: str
 ) -> PullRequest:
     """Opens or updates the stack's pull request. `project` comes from tracked_code."""
-    root, branch, remote = project.root, branch_for(stack), _remote(project)
+    root, branch, remote = project.root, branch_for(stack), remote_of(project)
     content = commits.write_tree(root, project.checkout.commit, files)
     digest = commits.change_digest(root, content)
     if digest is None:
@@ -143,13 +66,13 @@ def propose(
 
 def proposed(project: Project, stacks: Iterable[str]) -> list[str]:
     """Those that have a branch: one question to git, rather than one for each to the forge."""
-    branches = _remote(project).branches("undrift/*")
+    branches = remote_of(project).branches("undrift/*")
     return [stack for stack in stacks if branch_for(stack) in branches]
 
 
 def withdraw(project: Project, stack: str, comment: str) -> PullRequest | None:
     """Closes the stack's open pull request and deletes its branch, unless a person works on it."""
-    branch, remote = branch_for(stack), _remote(project)
+    branch, remote = branch_for(stack), remote_of(project)
     with forge_of(project) as forge:
         pull = forge.open_pull(branch)
         if pull is None:
@@ -181,28 +104,3 @@ def _held(stack: str, pull: "Pull | None") -> PullRequest:
 def _outcome(stack: str, pull: "Pull | None", status: PullStatus, reason: str = "") -> PullRequest:
     number, url = (pull.number, pull.url) if pull else (0, "")
     return PullRequest(stack, number, url, branch_for(stack), status, reason)
-
-
-def _remote_url(project: Project) -> str:
-    name = project.checkout.remote
-    return (name and git(project.root, "remote", "get-url", "--", name)) or ""
-
-
-def _remote(project: Project) -> Remote:
-    if project.checkout.remote is None:
-        raise UndriftError(
-            "this repository has no remote", next_step="Add one with `git remote add origin URL`."
-        )
-
-    def login() -> tuple[str, str] | None:
-        remote_url = _remote_url(project)
-        try:
-            address = locate(project.settings.forge, remote_url, os.environ)
-            url = address.git_url(remote_url)
-            return (url, address.token(os.environ)) if url else None
-        except UndriftError:
-            return None  # git's own complaint says more
-
-    # From the user's tree, where a relative remote and conditional settings hold.
-    home = project.origin if isinstance(project, _TrackedProject) else project
-    return Remote(home.root, project.checkout.remote, login)

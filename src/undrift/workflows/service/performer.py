@@ -23,7 +23,7 @@ from undrift.workflows.heal import heal_selected
 from undrift.workflows.healing.request import Request
 from undrift.workflows.investigating.investigate import investigate
 from undrift.workflows.project import Project
-from undrift.workflows.proposing.proposals import tracked_code
+from undrift.workflows.proposing.tracked import tracked_code
 from undrift.workflows.run import respond
 from undrift.workflows.running import open_engines
 from undrift.workflows.scanning.assess import Assessment
