@@ -13,6 +13,7 @@ from undrift.drift.policies import Grant, beyond, grants
 from undrift.drift.values import LABEL_MAPS, Steps, document, dotted, leaves, listed, shape
 from undrift.drift.verdicts import Judged
 from undrift.model.report import MASK, Category, Severity, worst
+from undrift.model.text import shorten
 
 NOT_APPLIED = "not applied yet: "
 _SEVERITY: dict[Category, Severity] = {
@@ -38,7 +39,7 @@ def is_tag(steps: Steps) -> bool:
 def brief(value: Any, limit: int = 60) -> str:
     text = value if isinstance(value, str) else json.dumps(compact(value), ensure_ascii=False)
     text = " ".join(text.split()) or '""'
-    return text if len(text) <= limit else text[: limit - 1] + "…"
+    return shorten(text, limit)
 
 
 def compact(value: Any) -> Any:

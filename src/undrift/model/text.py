@@ -41,6 +41,10 @@ def printable(text: str) -> str:
     return re.sub(r"^(\s*)::", r"\1\\::", text)
 
 
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 

@@ -12,7 +12,7 @@ from undrift.drift.findings import by_gravity
 from undrift.drift.values import document
 from undrift.model.records import stamp
 from undrift.model.report import SEVERITIES, Change, Finding, Report, StackReport
-from undrift.model.text import count
+from undrift.model.text import count, shorten
 from undrift.model.unmanaged import UnmanagedReport
 
 _MOST_LINES = 24
@@ -204,7 +204,7 @@ def value_rows(sides: list[tuple[str, str, Any]]) -> list[tuple[str, str]]:
     texts = [_lines(value) for _, _, value in sides]
     if max(map(len, texts)) == 1:
         return [
-            (sign, f"{label:<5} {_cut(text[0])}")
+            (sign, f"{label:<5} {shorten(text[0], _WIDEST)}")
             for (sign, label, value), text in zip(sides, texts, strict=True)
             if value is not None or len(sides) > 2
         ]
@@ -214,14 +214,10 @@ def value_rows(sides: list[tuple[str, str, Any]]) -> list[tuple[str, str]]:
     )
     rows = [(sign, label) for sign, label, value in sides[-2:] if value is not None]
     for line in list(difflib.unified_diff(old[:2000], new[:2000], n=2, lineterm=""))[3:]:
-        rows.append((" ", "…") if line.startswith("@@") else (line[0], _cut(line[1:])))
+        rows.append((" ", "…") if line.startswith("@@") else (line[0], shorten(line[1:], _WIDEST)))
     if len(rows) > _MOST_LINES:
         rows[_MOST_LINES:] = [(" ", f"… {len(rows) - _MOST_LINES} more lines in --format json")]
     return rows
-
-
-def _cut(line: str) -> str:
-    return line if len(line) <= _WIDEST else line[: _WIDEST - 1] + "…"
 
 
 def _lines(value: Any) -> list[str]:

@@ -61,10 +61,6 @@ def secret(around: Surroundings, name: str) -> str:
     raise UndriftError(f"{name} is not set", next_step="Set it where `undrift run` runs.")
 
 
-def shorten(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
-
-
 def size(value: Any) -> int:
     """As JSON with every character outside ASCII escaped, the most that a service could count."""
     return len(json.dumps(value))

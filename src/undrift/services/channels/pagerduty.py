@@ -5,12 +5,12 @@ from typing import Any
 from undrift.config.notify import NotifySettings
 from undrift.model.message import Message
 from undrift.model.report import worst
+from undrift.model.text import shorten
 from undrift.services.channels._channel import (
     Channel,
     Surroundings,
     Variable,
     abridged,
-    shorten,
 )
 from undrift.services.http import Client
 

@@ -4,13 +4,13 @@ from typing import Any
 
 from undrift.config.notify import NotifySettings
 from undrift.model.message import Item, Link, Message
+from undrift.model.text import shorten
 from undrift.services.channels._channel import (
     Channel,
     Surroundings,
     Variable,
     abridged,
     fitting,
-    shorten,
 )
 from undrift.services.http import Client, ServiceError
 

@@ -7,6 +7,7 @@ from typing import ClassVar, Self
 from msgspec import Struct
 
 from undrift.config.forge import ForgeAddress
+from undrift.model.text import shorten
 from undrift.services.forges.text import cut
 from undrift.services.http import Client, ServiceError
 
@@ -58,7 +59,7 @@ class Forge(ABC):
 
     def title(self, text: str) -> str:
         line = " ".join(text.split())
-        return line if len(line) <= _LONGEST_TITLE else f"{line[: _LONGEST_TITLE - 1]}…"
+        return shorten(line, _LONGEST_TITLE)
 
     def text(self, markdown: str) -> str:
         """A body or a comment as this forge will store it."""

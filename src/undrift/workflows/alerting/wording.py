@@ -10,7 +10,7 @@ from undrift.ledger.outbox import Heard
 from undrift.model.message import Item, Link, News, State
 from undrift.model.records import stamp
 from undrift.model.report import Finding, StackReport
-from undrift.model.text import printable
+from undrift.model.text import printable, shorten
 from undrift.reports import layout
 
 _MOST_LINES = 40
@@ -104,5 +104,4 @@ def _lines(lines: Iterable[str]) -> tuple[str, ...]:
 
 
 def _line(text: str) -> str:
-    text = printable(text)
-    return text if len(text) <= _WIDEST else f"{text[: _WIDEST - 1]}…"
+    return shorten(printable(text), _WIDEST)
