@@ -13,12 +13,15 @@ from undrift.config.toml import read_toml
 from undrift.drift.knowledge import Knowledge
 from undrift.drift.knowledge.tables import Tables
 
-PROVIDERS = frozenset({"aws", "azurerm", "google", "kubernetes"})
+_FOLDER = resources.files("undrift.drift.knowledge")
+PROVIDERS = frozenset(
+    file.name.removesuffix(".toml") for file in _FOLDER.iterdir() if file.name.endswith(".toml")
+) - {"general"}
 
 
 @cache
 def _built_in(name: str) -> dict[str, Any]:
-    text = (resources.files("undrift.drift.knowledge") / f"{name}.toml").read_text("utf-8")
+    text = (_FOLDER / f"{name}.toml").read_text("utf-8")
     return tomllib.loads(text)
 
 
