@@ -10,6 +10,7 @@ from undrift.model.errors import UndriftError
 from undrift.model.extras import optional
 
 _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+_CHECK = "Check the credentials and permissions."
 
 
 class CloudError(UndriftError):
@@ -17,9 +18,7 @@ class CloudError(UndriftError):
 
 
 @contextmanager
-def aws_errors(
-    doing: str, next_step: str = "Check the credentials and permissions."
-) -> Iterator[None]:
+def aws_errors(doing: str, next_step: str = _CHECK) -> Iterator[None]:
     errors = optional("botocore.exceptions", "aws", doing)
     try:
         yield
@@ -67,6 +66,12 @@ class Access:
                     ),
                 )
             return self._clients[key]
+
+    def identity(self, *, retries: int = 8, next_step: str = _CHECK) -> tuple[str, str]:
+        """The account's id, and the caller's ARN."""
+        with aws_errors("asking AWS whose credentials these are", next_step):
+            caller = self.client("sts", retries=retries).get_caller_identity()
+        return caller["Account"], caller["Arn"]
 
     def assume(self, role: str, name: str = "undrift", external_id: str | None = None) -> "Access":
         extra = {"ExternalId": external_id} if external_id else {}

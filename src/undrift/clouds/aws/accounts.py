@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterable
 
-from undrift.clouds.aws.access import Access, aws_errors
+from undrift.clouds.aws.access import Access
 from undrift.clouds.inquiry import HEAL_MARK
 from undrift.config.clouds import AccountSettings
 
@@ -43,10 +43,9 @@ class Accounts:
 
     def own_id(self) -> str:
         """The account of the process's own credentials."""
-        with self._lock, aws_errors("asking AWS whose credentials these are"):
+        with self._lock:
             if self._own_id is None:
-                sts = self.read().client("sts", retries=2)
-                self._own_id = str(sts.get_caller_identity()["Account"])
+                self._own_id, _ = self.read().identity(retries=2)
             return self._own_id
 
     def reaches(self, account_id: str | None) -> bool:

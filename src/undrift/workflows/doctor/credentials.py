@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
-from undrift.clouds.aws.access import Access, aws_errors
+from undrift.clouds.aws.access import Access
 from undrift.config.clouds import AccountSettings
 from undrift.drift.place import place_of
 from undrift.drift.state import State
@@ -19,9 +19,7 @@ def uses_aws(patient: Patient) -> bool:
 
 
 def _identity(access: Access) -> tuple[str, str]:
-    with aws_errors("asking AWS whose credentials these are", _SIGN_IN):
-        found = access.client("sts", retries=1).get_caller_identity()
-    return found["Account"], found["Arn"]
+    return access.identity(retries=1, next_step=_SIGN_IN)
 
 
 class Credentials:

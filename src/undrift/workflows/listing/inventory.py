@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from undrift.clouds.aws import inventory as aws
-from undrift.clouds.aws.access import Access, aws_errors
+from undrift.clouds.aws.access import Access
 from undrift.clouds.aws.accounts import Accounts
 from undrift.clouds.azure.access import management
 from undrift.clouds.azure.inventory import list_subscriptions
@@ -56,14 +56,14 @@ def list_aws(
     if not known:
         return Listing()
     own, configured = Access(env), Accounts(project.settings.accounts)
-    own_id, caller = _identity(own)
+    own_id, caller = own.identity()
     listings = []
     for id in sorted(accounts or {own_id}):
         role, access, reached = configured.settings(id).read_role, own, own_id
         # A role is seldom allowed to assume itself.
         if role and not (id == own_id and f":assumed-role/{role.rpartition('/')[2]}/" in caller):
             access = own.assume(role)
-            reached, _ = _identity(access)
+            reached, _ = access.identity()
         if reached == id:
             where = sorted(regions) or [access.region]
             listings.append(aws.list_account(access, regions=where, types=known))
@@ -81,7 +81,7 @@ def _aws_sources(
 
     def listing(id: str, where: Sequence[str]) -> Listing:
         access = accounts.read(id)
-        reached, _ = _identity(access)
+        reached, _ = access.identity()
         if id and reached != id:
             raise UndriftError(
                 f"the credentials reach account {reached} instead",
@@ -110,12 +110,6 @@ def _other_sources(settings: UnmanagedSettings, globs: Sequence[str]) -> Iterato
     if _may_have(globs, GCP_TYPES):
         for scope in dict.fromkeys(settings.gcp_scopes):
             yield f"gcp:{scope.removeprefix('projects/')}", partial(gcp, scope)
-
-
-def _identity(access: Access) -> tuple[str, str]:
-    with aws_errors("asking AWS whose credentials these are"):
-        caller = access.client("sts").get_caller_identity()
-    return caller["Account"], caller["Arn"]
 
 
 def _region(given: str) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from undrift.clouds.aws.access import Access, aws_errors
+from undrift.clouds.aws.access import Access
 from undrift.clouds.aws.inventory.calls import Caller, CallFailed
 from undrift.clouds.aws.inventory.region import Region
 from undrift.clouds.aws.inventory.rows import ROWS, is_worldwide
@@ -24,9 +24,8 @@ def list_account(
     source: Literal["api", "config"] = "api",
 ) -> Listing:
     """Types that have no row are passed over, since they may be another cloud's."""
-    with aws_errors("asking AWS whose credentials these are"):
-        identity = access.client("sts", retries=4).get_caller_identity()
-    number, partition = identity["Account"], identity["Arn"].split(":")[1]
+    number, arn = access.identity(retries=4)
+    partition = arn.split(":")[1]
     account = f"aws:{number}"
     regions = list(dict.fromkeys(regions)) or [access.region]
 
