@@ -11,13 +11,10 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import fleet
-from lab import meddle, tools
+from lab import tools
 from lab.emulator import emulator
 from lab.playback import Playback, Tape, playback
 from lab.sandbox import Sandbox
-
-DRIFTED = 3
-"""The first services, each in one log group."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +25,7 @@ class Estate:
 
     @contextmanager
     def replayed(self) -> Iterator[tuple[Sandbox, Playback]]:
-        recipe = Path(fleet.__file__).read_text() + tools.PROVIDERS["aws"] + self.title
+        recipe = fleet.PROVIDER + fleet.SERVICE + fleet.CALL + tools.PROVIDERS["aws"] + self.title
         folder = tools.HOME / "estates" / hashlib.sha256(recipe.encode()).hexdigest()[:12]
         if not (folder / "tape").exists():
             self._record(folder)
@@ -42,8 +39,7 @@ class Estate:
         tape: Tape = {}
         with emulator() as cloud:
             self.build(Sandbox(cloud, root), self.services)
-            for number in range(DRIFTED):
-                meddle.keep_logs(cloud, f"service-{number}", 1)
+            fleet.drift(cloud)
             with playback(tape, cloud) as player:
                 scan = Sandbox(player.cloud, root).undrift("scan", "--jobs", "2")
         if scan.returncode != 2:

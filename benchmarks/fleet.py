@@ -4,6 +4,8 @@ import json
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
+from lab import meddle
+from lab.emulator import Emulator
 from lab.sandbox import Sandbox
 
 LOCK_FILE = ".terraform.lock.hcl"
@@ -112,6 +114,12 @@ def one_stack(sandbox: Sandbox, services: int) -> None:
         file.unlink()
     resources = [resource for part in parts for resource in part["resources"]]
     file.write_text(json.dumps(parts[0] | {"resources": resources}, indent=2))
+
+
+def drift(cloud: Emulator) -> None:
+    """Change a log group in each of the first three services."""
+    for number in range(3):
+        meddle.keep_logs(cloud, f"service-{number}", 1)
 
 
 def _write(sandbox: Sandbox, code: dict[str, str]) -> None:

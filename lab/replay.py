@@ -25,8 +25,15 @@ def replay(
     partial: bool = False,
     **sections: Any,
 ) -> StackReport:
+    document = plan(*resources, **sections)
+    return replay_json(root, document, stack=stack, lineage=lineage, partial=partial)
+
+
+def replay_json(
+    root: Path, document: bytes, *, stack: str = "app", lineage: str = "one", partial: bool = False
+) -> StackReport:
     planned = Planned(
-        json=plan(*resources, **sections),
+        json=document,
         source=Source(),
         engine="terraform",
         relayed=False,
