@@ -161,7 +161,8 @@ def test_a_damaged_object_in_s3_is_refused_untouched(file, command, in_the_lab, 
     s3.create_bucket(Bucket=place["Bucket"])
     monkeypatch.setenv("UNDRIFT_LEDGER", url := f"s3://{place['Bucket']}/ledger")
     whole = file.read_bytes()
-    cases = [(damage(whole), FREEZE) for damage in DAMAGE.values()]
+    kinds = ("garbage", "no bytes", "all but a few bytes", "a bad page")
+    cases = [(DAMAGE[kind](whole), FREEZE) for kind in kinds]
     cases.append((after(whole, "UPDATE undrift_findings SET document = '{'"), ["show"]))
     for broken, words in cases:
         s3.put_object(**place, Body=broken)

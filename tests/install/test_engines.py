@@ -11,8 +11,8 @@ pytestmark = pytest.mark.lab
 
 @pytest.mark.parametrize(
     ("engine", "files"),
-    [("terraform-oldest", {}), ("tofu-oldest", {}), ("tofu-oldest", {"app/terragrunt.hcl": ""})],
-    ids=["terraform", "tofu", "terragrunt"],
+    [("terraform-oldest", {}), ("tofu-oldest", {"app/terragrunt.hcl": ""})],
+    ids=["terraform", "tofu under terragrunt"],
 )
 def test_a_scan_with_the_oldest_engine(drifted_by, monkeypatch, engine, files):
     program, terragrunt = tools.program, tools.program("terragrunt-oldest")

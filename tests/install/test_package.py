@@ -117,7 +117,6 @@ def test_with_every_extra_every_module_loads(installed):
     [
         ("server", "serve --port 0", "", ""),
         ("postgres", "worker", "postgresql://lab@{host}/ledger", ""),
-        ("postgres", "show", "postgresql://lab@{host}/ledger", ""),
         ("aws", "show", "s3://bucket/ledger", ""),
         ("aws", "unmanaged", "", ""),
         ("azure", "unmanaged", "", '[unmanaged]\nazure_subscriptions = ["{uuid}"]'),

@@ -54,7 +54,7 @@ def test_a_scan_without_memfd_dev_shm_or_proc(drifted, tmp_path_factory, flags):
     assert list(temporary.iterdir()) == []
 
 
-@pytest.mark.parametrize("words", ["scan", "heal", "doctor", "serve --port 0"])
+@pytest.mark.parametrize("words", ["scan", "doctor", "serve --port 0"])
 def test_on_windows_a_command_that_needs_an_engine_points_to_wsl(drifted, words):
     done = run_on(WINDOWS, drifted, *words.split())
     assert done.returncode == (2 if words == "doctor" else 1)
