@@ -11,6 +11,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from lab.watching import pausing_engine, wait_for
+from undrift.workflows.healing.permission import Permission
+from undrift.workflows.healing.revert import Refusal
+from undrift.workflows.project import Project
 
 pytestmark = pytest.mark.lab
 
@@ -201,3 +204,11 @@ def test_a_branch_neither_writes_a_shared_ledger_nor_heals_unattended(drifted, d
     assert box.undrift("show").returncode == 2
     box.git("switch", "main")
     assert (box.undrift("scan").returncode, box.undrift("show").returncode) == (0, 0)
+
+
+def test_nothing_is_healed_beside_a_ledger_that_cannot_be_written(repo, monkeypatch):
+    (repo / ".undrift").mkdir()
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    unused = dict.fromkeys(("policy", "assessment", "finding", "attributes", "unattended"))
+    with pytest.raises(Refusal, match="a freeze in it would be missed"):
+        Permission(project=Project(repo), **unused).check_holds(None)

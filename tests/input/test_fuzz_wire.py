@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from undrift.relay import wire
@@ -72,14 +72,12 @@ def test_a_damaged_reply_is_kept_whole_or_refused(folder, seeded):
             found = list(wire.fields(data))
             assert b"".join(data[each.start : each.end] for each in found) == data
             assert all(one.end == other.start for one, other in pairwise(found))
-            assume(all(each.body < each.end for each in found if each.number in MAPS))
             schemas = Schemas.save(folder, protocol=6, schema=data, identities=None)
             assert schemas.schema(set(schemas.types)) == data
 
     check()
 
 
-@pytest.mark.xfail(strict=True, reason="the index takes an entry's first field for its key")
 @pytest.mark.parametrize(
     ("entry", "name"), [(b"", ""), (field(2, b"x") + field(1, b"a_vpc"), "a_vpc")]
 )

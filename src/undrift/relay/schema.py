@@ -15,7 +15,7 @@ from undrift.relay import wire
 # resources, list resources and actions. Protocols 5 and 6 number them alike.
 _TYPE_MAPS = frozenset({2, 3, 8, 9, 11})
 _IDENTITY_MAPS = frozenset({1})
-_CAPABILITIES, _SCHEMA_OPTIONAL = 6, 2
+_CAPABILITIES, _SCHEMA_OPTIONAL, _KEY = 6, 2, 1
 _SMALL = 256 * 1024
 _FILE = "schemas.msgpack"
 
@@ -99,8 +99,8 @@ def _index(message: bytes, maps: Set[int], offset: int) -> _Reply:
     for field in wire.fields(message):
         span = (offset + field.start, offset + field.end)
         if field.number in maps:
-            key = next(wire.fields(message, field.body, field.end))
-            reply.types.setdefault(message[key.body : key.end].decode(), []).append(span)
+            name = wire.value(message[field.body : field.end], _KEY).decode()
+            reply.types.setdefault(name, []).append(span)
         else:
             reply.shared.append(span)
     return reply

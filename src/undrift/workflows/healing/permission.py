@@ -3,6 +3,7 @@
 import msgspec
 from msgspec import Struct
 
+from undrift.config.key import private_place
 from undrift.ledger import Transaction
 from undrift.model.files import read_text
 from undrift.model.healing import Heal
@@ -30,6 +31,12 @@ class Permission(Struct, frozen=True, kw_only=True):
     unattended: bool
 
     def check_holds(self, tx: Transaction) -> None:
+        own = self.project.root / ".undrift"
+        if not self.project.named_ledger and own.exists() and own != private_place(own.parent):
+            raise Refusal(
+                "the ledger in .undrift/ cannot be written, and a freeze in it would be missed",
+                next_step="Heal as its owner, or from a checkout of your own.",
+            )
         today = circumstances(tx)
         stored = tx.findings.get(self.finding.id)
         if reason := hold(self.finding, today) or (
