@@ -31,9 +31,9 @@ RUN python -m venv /opt/undrift \
 
 FROM python:3.11-slim-bookworm
 
-# tini reaps the providers that an ended engine leaves behind.
+# tini reaps the providers that an ended engine leaves behind. regopy links to libatomic.
 RUN apt-get update \
- && apt-get install --yes --no-install-recommends ca-certificates git openssh-client tini \
+ && apt-get install --yes --no-install-recommends ca-certificates git libatomic1 openssh-client tini \
  && rm -rf /var/lib/apt/lists/* \
  && useradd --create-home --uid 10001 undrift \
  && install -d -o undrift -g undrift /repo \
