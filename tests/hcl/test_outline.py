@@ -50,14 +50,10 @@ def test_both_syntaxes_give_the_same_outline(write, name, text, windows):
     data = text.replace("\n", "\r\n").encode("utf-8-sig") if windows else text.encode()
     assert outline(write({name: data})) == Outline(
         resource_types=frozenset({"aws_vpc"}),
-        data_types=frozenset({"aws_ami", "http"}),
-        ephemeral_types=frozenset({"random_password"}),
-        action_types=frozenset({"aws_lambda_invoke"}),
         module_calls={"net": "../net"},
         backend="s3",
         backend_settings={"bucket": "b"},
         has_providers=True,
-        required_providers={"aws": "acme/aws", "null": "hashicorp/null"},
         variables={
             "needed": Variable(sensitive=True),
             "size": Variable(has_default=True, default={"a": [-1, "x"]}),
@@ -103,5 +99,5 @@ def test_a_broken_file_is_flagged_and_the_others_are_read(write, name, data):
 
 
 def test_an_edited_file_is_read_again(write):
-    assert outline(write({"a.tf": 'data "a" "x" {}'})).data_types == {"a"}
-    assert outline(write({"a.tf": 'data "b" "x" {}'})).data_types == {"b"}
+    assert outline(write({"a.tf": 'resource "a" "x" {}'})).resource_types == {"a"}
+    assert outline(write({"a.tf": 'resource "b" "x" {}'})).resource_types == {"b"}

@@ -119,5 +119,6 @@ def test_the_whole_story(sandbox, cloud, tmp_path):
 
         forge.merge(pull.number)
         forge.pull_into(box.root)
-        assert run()[0] == 0
-        assert pager.open == {}
+        last = box.undrift("run", "--format", "junit")
+        assert (last.returncode, last.stdout[:5], pager.open) == (0, "<?xml", {})
+        assert "slack  sent" in last.stderr

@@ -102,7 +102,7 @@ def _unwritten(where: str, error: OSError) -> Exception:
 
 
 def complain(error: Exception) -> None:
-    from undrift.model.errors import Problem, UndriftError
+    from undrift.model.errors import Problem, UndriftError, Unforeseen
     from undrift.reports.text import problem_lines
 
     while isinstance(error, ExceptionGroup):
@@ -112,11 +112,8 @@ def complain(error: Exception) -> None:
     elif isinstance(error, OSError):
         problem = Problem(what=error.strerror or str(error), where=error.filename)
     else:
-        # Its message is left out: it may quote a value from a plan.
-        problem = Problem(
-            what=f"undrift failed unexpectedly ({type(error).__name__})",
-            next_step="Run it again with UNDRIFT_DEBUG=1, and report the traceback.",
-        )
+        advice = "Run it again with UNDRIFT_DEBUG=1, and report the traceback."
+        problem = Unforeseen(error, advice).problem
     tell("error:", "\n  ".join(problem_lines(problem)))
 
 

@@ -7,7 +7,7 @@ from typer import Option
 
 import undrift
 from undrift.cli import options
-from undrift.cli.output import check_writable, save
+from undrift.cli.output import check_writable, save, tell
 from undrift.cli.scan import Presenter
 
 
@@ -30,6 +30,8 @@ def run(
 ) -> None:
     """The scheduled pipeline: scan, attribute, decide, heal or propose, notify."""
     from undrift.cli.progress import progress
+    from undrift.reports.layout import Style
+    from undrift.reports.runs import actions
 
     presenter = Presenter(format, output, fail_on, verbose)
     check_writable(artifact)
@@ -45,4 +47,7 @@ def run(
         )
     if artifact:
         save(artifact, undrift.render(report, "json"))
+    if format.lower() not in ("text", "json"):  # the others have room for findings alone
+        for line in actions(report, Style()):
+            tell(line)
     presenter.finish(report)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from undrift.hcl.expressions import UNKNOWN, Object, constant, step_name
+from undrift.hcl.expressions import UNKNOWN
 from undrift.hcl.modules import MergedModule, load_module
-from undrift.hcl.syntax import Argument, Body
+from undrift.hcl.syntax import Body
 
 
 class Variable(Struct, frozen=True, kw_only=True):
@@ -20,9 +20,6 @@ class Variable(Struct, frozen=True, kw_only=True):
 
 class Outline(Struct, frozen=True, kw_only=True):
     resource_types: frozenset[str] = frozenset()
-    data_types: frozenset[str] = frozenset()
-    ephemeral_types: frozenset[str] = frozenset()
-    action_types: frozenset[str] = frozenset()
     module_calls: Mapping[str, str] = {}
     """Name → source, which is "" when it is computed."""
     backend: str | None = None
@@ -30,8 +27,6 @@ class Outline(Struct, frozen=True, kw_only=True):
     backend_settings: Mapping[str, object] = {}
     """The backend's literal arguments."""
     has_providers: bool = False
-    required_providers: Mapping[str, str] = {}
-    """Name → source, which is "hashicorp/NAME" when none is written."""
     variables: Mapping[str, Variable] = {}
     intact: bool = True
     """False when a file could not be read or parsed, so that any field may fall short."""
@@ -42,20 +37,11 @@ def outline(folder: Path, tofu: bool = True) -> Outline:
     settings = [block for section in module.sections("terraform") for block in section.body.blocks]
     backend = next((b for b in reversed(settings) if b.kind in ("backend", "cloud")), None)
     return Outline(
-        resource_types=_types(module, "resource"),
-        data_types=_types(module, "data"),
-        ephemeral_types=_types(module, "ephemeral"),
-        action_types=_types(module, "action"),
+        resource_types=frozenset(labels[0] for labels, _ in module.named("resource")),
         module_calls=module_calls(module),
         backend=(*backend.labels, backend.kind)[0] if backend else None,
         backend_settings=backend.body.constants() if backend else {},
         has_providers=any(module.sections("provider")),
-        required_providers={
-            name: _provider_source(requirement)
-            for block in settings
-            if block.kind == "required_providers"
-            for name, requirement in block.body.arguments.items()
-        },
         variables={name: _variable(found.body) for (name,), found in module.named("variable")},
         intact=all(document.intact for document in module.documents.values()),
     )
@@ -72,19 +58,6 @@ def is_local(source: str) -> bool:
 
 def local_folder(caller: Path, source: str) -> Path:
     return caller / source.replace("\\", "/")
-
-
-def _types(module: MergedModule, kind: str) -> frozenset[str]:
-    return frozenset(labels[0] for labels, _ in module.named(kind))
-
-
-def _provider_source(requirement: Argument) -> str:
-    # Entry by entry, because configuration_aliases is never a literal.
-    if isinstance(requirement.expression, Object):
-        for key, value in requirement.expression.items:
-            if step_name(key) == "source" and isinstance(source := constant(value), str):
-                return source
-    return f"hashicorp/{requirement.name}"
 
 
 def _variable(body: Body) -> Variable:

@@ -31,3 +31,11 @@ class UndriftError(Exception):
 
 class Busy(UndriftError):
     """Someone else is at work on the stack."""
+
+
+class Unforeseen(UndriftError):
+    """Names only the error's type: its message may quote a value from a plan."""
+
+    def __init__(self, error: Exception, next_step: str | None = None) -> None:
+        what = f"undrift failed unexpectedly ({type(error).__name__})"
+        super().__init__(what, next_step=next_step)

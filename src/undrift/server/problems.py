@@ -12,7 +12,7 @@ from msgspec import Struct
 from starlette.exceptions import HTTPException
 
 from undrift.ledger.faults import LedgerError
-from undrift.model.errors import Busy, Problem, UndriftError
+from undrift.model.errors import Busy, Problem, UndriftError, Unforeseen
 
 SIGN_IN = "/sign-in"
 
@@ -75,9 +75,5 @@ async def explain(request: Request, error: Exception) -> Response:
         response = answer(request, error.status_code, Problem(what=what))
         response.headers.update(error.headers or {})
         return response
-    # Its message is left out: it may quote a value from a plan.
-    problem = Problem(
-        what=f"undrift failed unexpectedly ({type(error).__name__})",
-        next_step="Start the server with UNDRIFT_DEBUG=1, and report the traceback in its log.",
-    )
-    return answer(request, 500, problem)
+    advice = "Start the server with UNDRIFT_DEBUG=1, and report the traceback in its log."
+    return answer(request, 500, Unforeseen(error, advice).problem)

@@ -181,7 +181,7 @@ class _Rebinding:
                     result.report.error or f"a plan still shows {', '.join(left) or 'a lock'}"
                 )
         except (UndriftError, OSError, asyncio.CancelledError) as error:
-            await self._restore(before, after)
+            await self._restore(before, after, backup)
             save(replace(file, before=file.after, after=file.before) for file in files if saved)
             if isinstance(error, asyncio.CancelledError):
                 raise
@@ -190,12 +190,12 @@ class _Rebinding:
             ) from None
         return backup
 
-    async def _restore(self, before: State, written: State) -> None:
+    async def _restore(self, before: State, written: State, backup: Path) -> None:
         current = await read_state(self._engines, self._stack)
         if current.as_plan().resources != written.as_plan().resources:
             raise UndriftError(
                 "a step failed, and someone has changed the state since, so it was left alone",
-                next_step="The earlier state is in .undrift/. Run: undrift scan",
+                next_step=f"The earlier state is in {backup}. Run: undrift scan",
             )
         await self._push(before.dump(after=current))
 

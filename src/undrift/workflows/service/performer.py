@@ -12,7 +12,7 @@ from undrift.engine import Engines
 from undrift.ledger import Transaction
 from undrift.ledger.controls import Lease
 from undrift.ledger.faults import LedgerError
-from undrift.model.errors import Problem, UndriftError
+from undrift.model.errors import Problem, UndriftError, Unforeseen
 from undrift.model.jobs import Job
 from undrift.model.locks import STUCK_AFTER
 from undrift.model.records import Wish, now
@@ -83,13 +83,17 @@ class Performer:
 
     async def perform(self, job: Job) -> None:
         """Whatever goes wrong is put on record, where people will see it."""
+        work = {
+            "scan": self._scan,
+            "inventory": self._inventory,
+            "heal": self._heal,
+            "propose": self._propose,
+        }
         try:
             async with self._slot(job.stack):
-                await getattr(self, f"_{job.kind}")(job)
+                await work[job.kind](job)
         except Exception as raised:
-            # Only its type: the message of an unforeseen error may quote a value from a plan.
-            unforeseen = UndriftError(f"undrift failed unexpectedly ({type(raised).__name__})")
-            error = raised if isinstance(raised, UndriftError) else unforeseen
+            error = raised if isinstance(raised, UndriftError) else Unforeseen(raised)
             log.error("%s %s: %s", job.kind, printable(job.stack), printable(error.problem.what))
             if job.kind == "scan" and isinstance(error, LedgerError):
                 raise  # No fault of the stack's: the job stays, and is tried again.
