@@ -36,12 +36,13 @@ def real_plan() -> dict[str, Any]:
 
 
 def multiplied(plan: dict[str, Any], services: int) -> bytes:
-    """With copies of the service, each under names and ids of its own."""
+    """With copies of the service, each with names, ids and a secret of its own."""
     plan = json.loads(json.dumps(plan))
     modules = (plan["planned_values"], plan["prior_state"]["values"])
     lists = [each["root_module"]["child_modules"] for each in modules]
     for entries in (plan["resource_changes"], plan["resource_drift"], *lists):
         text = re.sub(r"\b((?:vpc|sg|subnet)-\w+)", r"\1service-0", json.dumps(entries))
+        text = text.replace('"value": "on"', '"value": "secret of service-0."')
         copies = (text.replace("service-0", f"service-{n}") for n in range(services))
         entries[:] = [entry for copy in copies for entry in json.loads(copy)]
     return json.dumps(plan).encode()

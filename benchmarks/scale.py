@@ -10,10 +10,11 @@ DELAYS = (0, 50)
 OUR_RUNS = 3
 
 
-def compare(estate: Estate, delays: list[int], runs: int) -> None:
+def compare(estate: Estate, delays: list[int], runs: int, limit: int | None) -> None:
     with estate.replayed() as (sandbox, player), scratch_for(sandbox) as scratch:
         stacks = stacks_in(sandbox)
         with_undrift(sandbox, stacks[:1])
+        player.per_second = limit
         for delay in delays:
             player.delay, player.calls = delay / 1000, 0
             plain = measure(partial(with_the_engine, sandbox, stacks, scratch), runs)
@@ -34,6 +35,7 @@ def main() -> None:
     parser.add_argument("--estate", choices=ESTATES, action="append", help="default: all")
     parser.add_argument("--delay", type=int, action="append", help="in ms (default: 0 and 50)")
     parser.add_argument("--runs", type=int, default=1, help="of the plain side (default: 1)")
+    parser.add_argument("--limit", type=int, help="throttle calls beyond so many a second")
     options = parser.parse_args()
     print(
         f"{machine()}\n\n"
@@ -42,7 +44,7 @@ def main() -> None:
         flush=True,
     )
     for name in options.estate or ESTATES:
-        compare(ESTATES[name], options.delay or list(DELAYS), options.runs)
+        compare(ESTATES[name], options.delay or list(DELAYS), options.runs, options.limit)
 
 
 if __name__ == "__main__":

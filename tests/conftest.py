@@ -1,6 +1,7 @@
 """The emulated cloud, and repositories that are applied to it."""
 
 import os
+import signal
 from collections.abc import Iterator
 from datetime import timedelta
 from types import SimpleNamespace
@@ -11,6 +12,11 @@ from lab.emulator import Emulator, emulator
 from lab.postgres import Postgres, postgres
 from lab.sandbox import Sandbox
 from undrift.model import records
+
+
+def pytest_configure():
+    # A background job inherits SIGINT ignored, and would pass that on to what the tests interrupt.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,9 @@ import pytest
 
 import undrift
 from lab.plans import resource
+from undrift.drift.copies import Copies
 from undrift.drift.secrets import secret_name
+from undrift.model.report import MASK
 from undrift.reports import FORMATS
 
 SECRET = 'p@ss "w0rd" <1>'
@@ -119,3 +121,13 @@ def test_names_that_hold_secrets_and_names_that_describe_them():
         "bypass",
     ]
     assert [name for name in holds + describes if secret_name(name)] == holds
+
+
+def test_copies_are_found_among_thousands_of_secrets():
+    secrets = [f"hunter-{number}-x" for number in range(3000)] + ["a b&", "p<ss>word"]
+    copies = Copies(secrets)
+    for secret in secrets[::97] + secrets[-2:]:
+        encoded = base64.b64encode(f"export KEY={secret};".encode()).decode()
+        for copy in (secret, quote(secret), encoded):
+            assert copies.mask(f"is {copy} here") == f"is {MASK} here"
+    assert copies.mask("is hunter-3000-x here") == "is hunter-3000-x here"

@@ -1,15 +1,13 @@
 """Finds a plan's secrets by mark, by name and by value, and masks every copy."""
 
-import base64
 import json
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 from typing import Any
-from urllib.parse import quote, quote_plus
 
+from undrift.drift.copies import Copies, looks_random
 from undrift.drift.knowledge import Knowledge, among
 from undrift.drift.plan import Plan, Resource
 from undrift.drift.values import UNKNOWN, Steps, at, document, leaves, shape
@@ -27,23 +25,9 @@ _ABOUT = frozenset(
     "id ids arn arns name names type length policy enabled version validity ttl file path mode "  # noqa: SIM905
     "status units endpoint method methods required source prefix ref age format algorithm".split()
 )
-_SELF_EVIDENT = re.compile(
-    r"(?<=://)[^/\s:@]*:[^/\s]+(?=@)"
-    r"|(?<=hooks\.slack\.com/services/)[\w/]+"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
-    re.DOTALL,
-)
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.!@#$%^&*~-]{12,}")
-_PUBLIC = re.compile(r"[a-z]+-[0-9a-f]{8,17}|[a-z]{2}(-[a-z]+)+-\d[a-z]?")
-# Masking copies of these would hide nothing, and would blind the rules that judge severity.
-_MEANINGLESS = frozenset(
-    {"", "true", "false", "null", "*", "-1", "tcp", "udp", "0.0.0.0/0", "::/0"}
-)
 # What `authorization` holds when it names a method.
 _METHODS = frozenset({"NONE", "CUSTOM", "AWS_IAM", "COGNITO_USER_POOLS"})
-_BASE64 = re.compile(r"[A-Za-z0-9+/_-]{8,}={0,2}")
 _VARIABLES = (".environment.value", ".env.value", ".environmentvariables.value")
-_MOST_UNZIPPED = 1 << 20
 # NAME=value, as in a query, a connection string or a script; and a line of YAML.
 _SETTING = re.compile(r"(?<![\w.-])([\w.-]+) ?= ?|^[ \t-]*([\w.-]+):[ \t]+", re.MULTILINE)
 _WORD_VALUE = re.compile(r""""[^"]*"|'[^']*'|[^\s;&]+""")
@@ -88,17 +72,6 @@ def _mask_settings(text: str) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _decoded(run: str) -> str:
-    """What base64 holds, unzipped if base64gzip() made it."""
-    try:
-        data = base64.urlsafe_b64decode(run.rstrip("=") + "==")
-        if data.startswith(b"\x1f\x8b"):
-            data = zlib.decompressobj(wbits=31).decompress(data, _MOST_UNZIPPED)
-    except (ValueError, zlib.error):
-        return ""
-    return data.decode(errors="replace")
-
-
 def _named_secrets(value: Any, name: str = "") -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
@@ -117,56 +90,7 @@ def _texts(value: Any) -> Iterator[str]:
     for _, leaf in leaves(value):
         if isinstance(leaf, str) or (type(leaf) is int and leaf > 999):
             yield str(leaf)
-            yield from filter(_looks_random, _texts(document(leaf)))
-
-
-def _looks_random(text: str) -> bool:
-    return bool(_RANDOM.fullmatch(text)) and not _PUBLIC.fullmatch(text)
-
-
-class Copies:
-    """Masks known secret values wherever they appear in a text."""
-
-    def __init__(self, secrets: Iterable[str]) -> None:
-        self._exact = {text for secret in secrets for text in (secret, secret.strip())}
-        self._exact -= _MEANINGLESS
-        forms = {form for secret in self._exact if len(secret) >= 4 for form in _forms(secret)}
-        self._forms = sorted(forms, key=len, reverse=True)
-
-    def mask(self, text: str) -> str:
-        if text in self._exact:
-            return MASK
-        # First, because masking a part of some base64 would leave the rest undecodable.
-        pieces = [_BASE64.sub(self._mask_encoded, text) if self._forms else text]
-        for form in (form for form in self._forms if form in text):
-            # A short secret inside a longer word is chance, and masking it would give it away.
-            edge = r"(?<![^\W_]){}(?![^\W_])" if len(form) < 7 else "{}"
-            pattern = re.compile(edge.format(re.escape(form)))
-            pieces = [part for piece in pieces for part in pattern.split(piece)]
-        return _SELF_EVIDENT.sub(MASK, MASK.join(pieces))
-
-    def _mask_encoded(self, run: re.Match[str]) -> str:
-        decoded = _decoded(run[0])
-        return MASK if any(form in decoded for form in self._forms) else run[0]
-
-
-def _forms(secret: str) -> set[str]:
-    encoded = secret.encode(errors="replace")
-    escaped = json.dumps(secret, ensure_ascii=False)[1:-1]
-    # Go's JSON encoder, and so jsonencode(), also escapes these three.
-    go_escaped = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", escaped)
-    lines = (line.strip() for line in secret.splitlines())
-    return {
-        secret,
-        json.dumps(secret)[1:-1],
-        escaped,
-        go_escaped,
-        quote(encoded),
-        quote(encoded, safe=""),
-        quote_plus(encoded),
-        base64.b64encode(encoded).decode(),
-        *filter(_looks_random, lines),
-    }
+            yield from filter(looks_random, _texts(document(leaf)))
 
 
 class Secrets:
@@ -265,8 +189,6 @@ class Secrets:
             elif isinstance(leaf, str) and self._revealed(steps, _own_name(steps)):
                 named.discard(leaf)
             # STAGE=prod is masked where it stands, but "prod" is not hunted through the report.
-            elif (
-                isinstance(leaf, str) and _looks_random(leaf) and self._by_default(resource, steps)
-            ):
+            elif isinstance(leaf, str) and looks_random(leaf) and self._by_default(resource, steps):
                 yield leaf
         yield from named

@@ -8,8 +8,8 @@ from typing import Any
 
 from undrift.config.discovery import in_workspace
 from undrift.config.folders import UNIT_FILES
+from undrift.drift.copies import Copies
 from undrift.drift.plan import Plan
-from undrift.drift.secrets import Copies
 from undrift.drift.values import UNKNOWN, leaves
 from undrift.edit.files import Edited
 from undrift.engine import EngineError, Engines

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from msgspec import structs
 
 from undrift.drift import place
+from undrift.drift.copies import Copies
 from undrift.drift.plan import read_plan
-from undrift.drift.secrets import Copies
 from undrift.model.errors import Busy, Problem, UndriftError
 from undrift.model.report import StackReport
 from undrift.model.stack import Stack
