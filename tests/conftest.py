@@ -17,6 +17,14 @@ from undrift.model import records
 def pytest_configure():
     # A background job inherits SIGINT ignored, and would pass that on to what the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    # The engines spend much of their start collecting garbage.
+    os.environ.setdefault("GOGC", "400")
+
+
+def pytest_collection_modifyitems(items):
+    """Files with real engines first, so that no worker is left with a long one at the end."""
+    slow = {item.path for item in items if item.get_closest_marker("lab")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")
