@@ -4,7 +4,6 @@ import os
 import signal
 from collections.abc import Iterator
 from datetime import timedelta
-from types import SimpleNamespace
 
 import pytest
 
@@ -67,7 +66,7 @@ def later(monkeypatch):
 
     def move(**length):
         ahead = records.now() + timedelta(**length)
-        monkeypatch.setattr(records, "datetime", SimpleNamespace(now=lambda _: ahead))
+        monkeypatch.setattr(records, "time", ahead.timestamp)
 
     return move
 

@@ -1,6 +1,7 @@
 """What undrift remembers, and what people have decided."""
 
 from datetime import UTC, datetime
+from time import time
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ EVERY_STACK = "*"
 
 
 def now() -> datetime:
-    return datetime.now(UTC).replace(microsecond=0)
+    return datetime.fromtimestamp(int(time()), UTC)
 
 
 def stamp(moment: datetime) -> str:
