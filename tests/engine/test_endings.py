@@ -11,6 +11,7 @@ import uuid
 import pytest
 
 from lab.watching import marked
+from undrift.engine.planfile import PlanFile
 from undrift.engine.scratch import Scratch
 
 SCAN = """
@@ -74,3 +75,11 @@ def test_what_a_dead_run_left_is_swept_and_a_live_runs_is_not(tmp_path):
 
     assert list(tmp_path.iterdir()) == [live.bulk]
     live.close()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="memory files are Linux's")
+def test_a_plan_has_no_name_under_a_python_built_without_memfd(tmp_path, monkeypatch):
+    monkeypatch.delattr(os, "memfd_create", raising=False)
+    with PlanFile(tmp_path, b"secret") as plan:
+        assert (plan.read(), list(tmp_path.iterdir())) == (b"secret", [])
+        assert not os.get_inheritable(plan.descriptor)

@@ -10,9 +10,11 @@ from lab.plans import plan, resource
 pytestmark = pytest.mark.lab
 
 MACOS = """
-import os, sys
+import ctypes, os, sys
 for name in ("memfd_create", "pidfd_open", "sched_getaffinity", "O_TMPFILE", "O_PATH"):
     vars(os).pop(name, None)
+os.process_cpu_count = os.cpu_count
+ctypes.CDLL = lambda *_: None
 
 def absent(path):
     return str(path).startswith(("/proc", "/sys", "/dev/shm"))

@@ -3,12 +3,15 @@
 import io
 import os
 import re
+import sys
 import tempfile
 import zipfile
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+_CLOSE_ON_EXEC = 1
 _LINEAGE = re.compile(r'"lineage":\s*"([^"]+)"')
 _SERIAL = re.compile(r'"serial":\s*(\d+)')
 
@@ -17,8 +20,8 @@ class PlanFile:
     """A file with no name. The engine reaches it at `path`, given `descriptor`."""
 
     def __init__(self, scratch: Path, content: bytes = b"") -> None:
-        if hasattr(os, "memfd_create"):
-            self.descriptor = os.memfd_create("plan")
+        self.descriptor = _memory_file()
+        if self.descriptor >= 0:
             self.path = f"/dev/fd/{self.descriptor}"
         else:
             # Elsewhere /dev/fd shares one offset among its users, so the file needs a name.
@@ -34,6 +37,18 @@ class PlanFile:
 
     def read(self) -> bytes:
         return Path(self.path).read_bytes()
+
+
+def _memory_file() -> int:
+    """A descriptor, or -1 where the system has no such files."""
+    with suppress(ImportError, OSError, AttributeError):
+        if hasattr(os, "memfd_create"):
+            return os.memfd_create("plan")
+        if sys.platform == "linux":  # portable builds of Python, such as conda's, leave it out
+            import ctypes
+
+            return int(ctypes.CDLL(None).memfd_create(b"plan", _CLOSE_ON_EXEC))
+    return -1
 
 
 def cut_short(plan: bytes) -> bool:
