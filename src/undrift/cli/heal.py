@@ -1,7 +1,6 @@
 """heal, approve, refresh and guard."""
 
 import os
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,7 +8,7 @@ from typer import Argument, Option
 
 import undrift
 from undrift.cli import options
-from undrift.cli.output import Brief
+from undrift.cli.output import Brief, tell
 
 if TYPE_CHECKING:
     from undrift.model.healing import GuardReport
@@ -120,4 +119,4 @@ def _comment(report: "GuardReport", pull: int, folder: Path) -> None:
     except undrift.UndriftError as error:
         # A fork's job may not write, and the verdict stands without its comment.
         why = "\n  ".join(problem_lines(error.problem))
-        print(f"warning: the comment was not posted: {why}", file=sys.stderr)
+        tell(f"warning: the comment was not posted: {why}")

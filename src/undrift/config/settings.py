@@ -19,6 +19,7 @@ from undrift.config.tickets import TicketSettings
 from undrift.config.toml_lines import Steps
 from undrift.config.unmanaged import UnmanagedSettings, unmanaged_faults
 from undrift.model.errors import UndriftError
+from undrift.model.limits import READS_PER_SECOND
 from undrift.policy.rules import HealSettings, Mode, Rule
 
 FILE_NAME = "undrift.toml"
@@ -62,7 +63,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     see docs/relay.md#choosing-the-engine."""
     jobs: Annotated[int, Meta(ge=1)] | None = None
     """Stacks, or a worker's jobs, at a time. By default the number of cores, up to 8."""
-    reads_per_second: Annotated[float, Meta(ge=0.1, le=100_000)] = 200
+    reads_per_second: Annotated[float, Meta(ge=0.1, le=100_000)] = READS_PER_SECOND
     """Resources that a scan reads in each account, over all stacks: see
     docs/operating.md#the-request-budget."""
     timeout: timedelta = timedelta(minutes=15)

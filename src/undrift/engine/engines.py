@@ -11,7 +11,7 @@ from typing import Self
 
 from msgspec.structs import asdict, replace
 
-from undrift.engine import planfile
+from undrift.engine import initialise, planfile
 from undrift.engine.detect import detect
 from undrift.engine.environment import engine_environment, flags
 from undrift.engine.errors import EngineError
@@ -72,7 +72,7 @@ class Engines:
         """With `state`, that is planned against, and the stack's own is left alone."""
         async with self.open(stack, files=files, on_start=on_start) as session:
             if state is not None:
-                await session.try_state(state)
+                await initialise.swap_state(session, state)
             return await session.plan(targets=targets, refresh_only=refresh_only)
 
     async def show(self, stack: Stack, plan: bytes) -> Planned:

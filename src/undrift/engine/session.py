@@ -127,9 +127,6 @@ class Session(Commands):
             (folder / "zzzz_undrift_override.tf").unlink(missing_ok=True)
             (folder / "zzzz_undrift_override.tf").write_text("".join(blocks), encoding="utf-8")
 
-    async def try_state(self, state: bytes) -> None:
-        await initialise.swap_state(self, state)
-
     async def push(self, state: bytes, rescue: Path) -> None:
         """Under the lock. The engine refuses it if the serial has moved on meanwhile."""
         with self.plan_file(state) as file:

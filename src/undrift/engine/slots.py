@@ -18,8 +18,9 @@ class Slots(Turns):
     async def _may_start(self) -> bool:
         if self.running() >= self._jobs:
             return False
-        if not self._fits():
-            await self._pool.shed(keep=1)
+        if self._fits():
+            return True
+        await self._pool.shed(keep=1)
         # One stack always runs. It needs all of its providers at once, so they cannot be made to
         # wait instead.
         return not self.running() or self._fits()

@@ -4,11 +4,12 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect
+from sqlalchemy import Connection
 
 from undrift.ledger.backends import T, open_backend
-from undrift.ledger.faults import damaged, explained
-from undrift.ledger.tables import REVISION, VERSION_TABLE
+from undrift.ledger.faults import explained
+from undrift.ledger.peek import format_of
+from undrift.ledger.tables import REVISION
 from undrift.ledger.transaction import Transaction
 from undrift.model.errors import UndriftError
 
@@ -51,11 +52,8 @@ class Ledger:
         return self._digest("the fingerprint of this key")
 
     def _outdated(self, sql: Connection) -> bool:
-        if not inspect(sql).has_table(VERSION_TABLE):
+        if (found := format_of(sql, self.name)) is None:
             return True
-        found = sql.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
-        if not isinstance(found, str):
-            raise damaged(self.name, "it does not say which format it has")
         if not found.isdigit() or int(found) > int(REVISION):
             raise UndriftError(
                 f"this ledger has format {found}, from a newer release; this one reads {REVISION}",

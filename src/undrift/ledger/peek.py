@@ -6,7 +6,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect
 
 from undrift.ledger.backends import open_backend
-from undrift.ledger.faults import explained
+from undrift.ledger.faults import damaged, explained
 from undrift.ledger.tables import VERSION_TABLE
 
 
@@ -15,10 +15,13 @@ def stored_format(location: str) -> str | None:
     if "://" not in location and not Path(location).exists():
         return None
     with closing(open_backend(location)) as backend, explained(backend.name):
-        return backend.run(_format, write=False)
+        return backend.run(lambda sql: format_of(sql, backend.name), write=False)
 
 
-def _format(sql: Connection) -> str | None:
+def format_of(sql: Connection, name: str) -> str | None:
     if not inspect(sql).has_table(VERSION_TABLE):
         return None
-    return str(sql.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar())
+    found = sql.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+    if not isinstance(found, str):
+        raise damaged(name, "it does not say which format it has")
+    return found

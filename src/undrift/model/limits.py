@@ -1,4 +1,4 @@
-"""How large and how deep input may be. docs/limits.md gives the same figures."""
+"""How large and how deep input may be, as in docs/limits.md, and the usual pace of a scan."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -8,6 +8,7 @@ from msgspec import Struct
 from undrift.model.errors import UndriftError
 
 MB = 1024 * 1024
+READS_PER_SECOND = 200
 MAX_DEPTH = 100
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 

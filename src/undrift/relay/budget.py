@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
+from undrift.model.limits import READS_PER_SECOND
 from undrift.relay.turns import Turns
 
 AT_ONCE = 40
@@ -38,7 +39,7 @@ def account_in(request: bytes) -> str | None:
 class Rates:
     """Resources read in a second."""
 
-    usual: float = 200
+    usual: float = READS_PER_SECOND
     by_account: Mapping[str, float] = field(default_factory=dict)
 
     def of(self, account: str) -> float:

@@ -1,7 +1,6 @@
 """Just enough HTTP/2 for whole messages between two trusted processes on one machine.
 
-A plan makes about six calls for each resource. Libraries in pure Python cost more for a call than
-the provider does, and grpcio cannot tell one connection on a Unix socket from another.
+docs/architecture.md says why no library does this.
 """
 
 import asyncio
