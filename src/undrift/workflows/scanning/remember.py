@@ -13,6 +13,7 @@ from undrift.model.report import Finding, StackReport, Status, is_account, statu
 from undrift.policy.decide import Circumstances
 from undrift.workflows.project import Project
 from undrift.workflows.scanning.assess import Assessment, decided
+from undrift.workflows.scanning.moves import moves
 
 if TYPE_CHECKING:
     from undrift.ledger import Transaction
@@ -73,8 +74,12 @@ class Recorder:
             notes.append(f"Not recorded in the shared ledger: {untracked}.")
         before = {finding.id: finding for finding in tx.findings.current([report.name])}
         last = tx.stacks.succeeded_at(report.name)
+        moved = moves(before.values(), report.findings)
+        formerly = {finding.id: former for former, finding in moved}
+        moved_to = {former.id: finding.address for former, finding in moved}
         findings = [
-            self._carry(f, assessment.marks[f.address], last, write) for f in report.findings
+            self._carry(f, assessment.marks[f.address], last, formerly.get(f.id), write)
+            for f in report.findings
         ]
         if assessment.learnt:
             for id in before.keys() - {finding.id for finding in findings}:
@@ -83,6 +88,8 @@ class Recorder:
                     findings.append(lapsed(before[id], self._now))
                 elif write and id in self._healed:
                     self._close(before[id], "healed", "code and cloud agree after the heal")
+                elif write and id in moved_to:
+                    self._close(before[id], "resolved", f"moved to {moved_to[id]}")
                 elif write:
                     self._close(before[id], "resolved")
             report = structs.replace(report, status=status_of(findings))
@@ -116,8 +123,14 @@ class Recorder:
         self._tx.findings.prune(self._now - _CLOSED_KEPT)
 
     def _carry(
-        self, finding: Finding, marks: Marks, agreed_at: datetime | None, write: bool
+        self,
+        finding: Finding,
+        marks: Marks,
+        agreed_at: datetime | None,
+        former: Finding | None,
+        write: bool,
     ) -> Finding:
+        """`former` is the finding at the address that its resource has moved from."""
         tx, events = self._tx, []
         before = tx.findings.get(finding.id)
         first_seen = changed_at = self._now
@@ -136,7 +149,7 @@ class Recorder:
             kept["pull_request"] = before.pull_request
         finding = structs.replace(finding, first_seen=first_seen, changed_at=changed_at, **kept)
 
-        ack = self._acknowledgements.get(finding.id)
+        ack = self._acknowledgements.get((former or finding).id)
         if ack and ack.until <= self._now:
             events.append(("expired", "the acknowledgement ran out"))
         elif ack and not set(finding.drift) <= set(ack.covers):
@@ -146,7 +159,10 @@ class Recorder:
         (finding,) = decided(self._project, [finding], self._circumstances)
         if not write:
             return finding
-        if ack and not finding.acknowledgement:
+        if former and finding.acknowledgement:
+            tx.acknowledgements.put(finding.id, finding.acknowledgement)
+            events.append(("acknowledged", f"as it was at {former.address}"))
+        elif finding.id in self._acknowledgements and not finding.acknowledgement:
             tx.acknowledgements.remove(finding.id)
         approval = tx.approvals.get(finding.id) if events else None
         if approval and approval.proposal.signature != finding.signature:
