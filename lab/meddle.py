@@ -53,10 +53,5 @@ def keep_logs(cloud: Emulator, name: str, days: int) -> None:
     cloud.client("logs").put_retention_policy(logGroupName=name, retentionInDays=days)
 
 
-def log_days(cloud: Emulator, name: str) -> int:
-    groups = cloud.client("logs").describe_log_groups(logGroupNamePrefix=name)["logGroups"]
-    return next(g["retentionInDays"] for g in groups if g["logGroupName"] == name)
-
-
 def set_secret(cloud: Emulator, name: str, value: str) -> None:
     cloud.client("ssm").put_parameter(Name=name, Value=value, Type="SecureString", Overwrite=True)
