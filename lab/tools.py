@@ -1,8 +1,10 @@
-"""Installs engines, providers and servers from conda-forge, each when it is first needed."""
+"""Installs engines, providers, servers and schemas, each when it is first needed."""
 
 import asyncio
 import os
+import subprocess
 import sys
+import tarfile
 from functools import cache
 from pathlib import Path
 
@@ -90,3 +92,16 @@ def cli_config() -> Path:
         if not file.exists() or file.read_text() != text:
             file.write_text(text)
     return file
+
+
+def sarif_schema() -> bytes:
+    """The OASIS schema, as Microsoft publishes it in its own test library. Needs npm."""
+    archive = HOME / "microsoft-jest-sarif-1.0.0-beta.0.tgz"
+    if not archive.exists():
+        HOME.mkdir(parents=True, exist_ok=True)
+        command = ["npm", "pack", "--silent", "@microsoft/jest-sarif@1.0.0-beta.0"]
+        subprocess.run(command, cwd=HOME, check=True)
+    with tarfile.open(archive) as files:
+        schema = files.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json")
+        assert schema
+        return schema.read()

@@ -4,8 +4,8 @@ import base64
 import hashlib
 import json
 import re
+import shutil
 from datetime import UTC, datetime
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -13,6 +13,7 @@ from msgspec import structs
 
 import undrift
 from lab.plans import plan, resource
+from lab.tools import sarif_schema
 from undrift.cli.scan import Presenter
 from undrift.model.context import Ticket
 from undrift.model.records import Acknowledgement
@@ -67,16 +68,18 @@ def test_sarif_keeps_the_gravest_within_its_limit(finding, monkeypatch):
     assert "Left out: 1 finding" in text
 
 
-SARIF_SCHEMA = Path(__file__).parents[3] / "shared" / "sarif-2.1.0.schema.json"
-
-
-@pytest.mark.skipif(not SARIF_SCHEMA.exists(), reason="the public schema is absent")
+@pytest.mark.lab
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm fetches the schema")
 def test_sarif_fits_its_schema(report):
     import jsonschema
 
-    schema = json.loads(SARIF_SCHEMA.read_bytes())
-    for each in (report, Report()):
-        jsonschema.validate(json.loads(undrift.render(each, "sarif")), schema)
+    schema = json.loads(sarif_schema())
+    for each in (Report(), report):
+        document = json.loads(undrift.render(each, "sarif"))
+        jsonschema.validate(document, schema)
+    document["runs"][0]["results"][0]["level"] = "critical"
+    with pytest.raises(jsonschema.ValidationError, match="'critical' is not one of"):
+        jsonschema.validate(document, schema)
 
 
 def test_junit_tells_drift_from_a_failed_scan(report):
