@@ -180,15 +180,8 @@ class Caller(Emulator):
 
     key: str
 
-    def variables(self) -> dict[str, str]:
-        return super().variables() | {"AWS_ACCESS_KEY_ID": self.key}
-
-    def client(self, service: str, region: str = REGION) -> Any:
-        import boto3
-        from botocore.config import Config
-
-        session = boto3.Session(self.key, "lab-secret-key", region_name=region)
-        return session.client(service, endpoint_url=self.url, config=Config(proxies={}))
+    def access_key(self) -> str:
+        return self.key
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lab import tools
+from undrift.config.boto import boto_session
 
 REGION = "eu-west-1"
 ACCOUNT = "123456789012"
@@ -38,6 +39,9 @@ def wait_for_port(port: int, process: subprocess.Popen[bytes], seconds: float = 
 class Emulator:
     url: str
 
+    def access_key(self) -> str:
+        return "lab"
+
     def variables(self) -> dict[str, str]:
         """What points the engines, providers and boto3 at the lab."""
         folders = [tools.program(name).parent for name in ("terraform", "tofu", "terragrunt")]
@@ -49,7 +53,7 @@ class Emulator:
             "AWS_ENDPOINT_URL_S3_CONTROL": "http://s3control.test",
             "HTTP_PROXY": self.url,
             "NO_PROXY": "127.0.0.1,localhost",
-            "AWS_ACCESS_KEY_ID": "lab",
+            "AWS_ACCESS_KEY_ID": self.access_key(),
             "AWS_SECRET_ACCESS_KEY": "lab-secret-key",
             "AWS_REGION": REGION,
             "AWS_DEFAULT_REGION": REGION,
@@ -70,10 +74,9 @@ class Emulator:
         return kept | self.variables()
 
     def client(self, service: str, region: str = REGION) -> Any:
-        import boto3
         from botocore.config import Config
 
-        session = boto3.Session("lab", "lab-secret-key", region_name=region)
+        session = boto_session("the lab", self.access_key(), "lab-secret-key", region_name=region)
         return session.client(service, endpoint_url=self.url, config=Config(proxies={}))
 
 

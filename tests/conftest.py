@@ -1,5 +1,6 @@
 """The emulated cloud, and repositories that are applied to it."""
 
+import gc
 import os
 import signal
 from collections.abc import Iterator
@@ -16,8 +17,9 @@ from undrift.model import records
 def pytest_configure():
     # A background job inherits SIGINT ignored, and would pass that on to what the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    # The engines spend much of their start collecting garbage.
+    # The engines spend much of their start collecting garbage, as the tests would.
     os.environ.setdefault("GOGC", "400")
+    gc.set_threshold(50_000, 20, 20)
 
 
 def pytest_collection_modifyitems(items):

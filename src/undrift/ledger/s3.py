@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection, StaticPool, create_engine
 
+from undrift.config.boto import boto_session
 from undrift.ledger.backends import T
 from undrift.ledger.faults import LedgerError
 from undrift.ledger.sqlite import check_pages, check_size, empty_database
@@ -28,7 +29,7 @@ class S3:
         if not (bucket and key) or key.endswith("/"):
             raise UndriftError("names no object", where=url, next_step="Write s3://BUCKET/KEY.")
         self._object = {"Bucket": bucket, "Key": key}
-        self._client = optional("boto3", "aws", "a ledger in S3").Session().client("s3")
+        self._client = boto_session("a ledger in S3").client("s3")
         self._errors = optional("botocore.exceptions", "aws", "a ledger in S3")
         self._data, self._tag = b"", ""
         self._writes: list[str] = []

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from undrift.config.boto import boto_session
 from undrift.model.errors import UndriftError
 from undrift.model.extras import optional
 
@@ -33,12 +34,13 @@ class Access:
 
     def __init__(self, env: Mapping[str, str] | None = None) -> None:
         self.env = dict(os.environ if env is None else env)
-        boto3 = optional("boto3", "aws", "calling AWS")
         keys = [self.env.get(name) or None for name in _KEYS]
         region = self.env.get("AWS_REGION") or self.env.get("AWS_DEFAULT_REGION")
         profile = None if keys[0] else self.env.get("AWS_PROFILE") or None
         with aws_errors("reading AWS credentials"):
-            self._session = boto3.Session(*keys, region_name=region, profile_name=profile)
+            self._session = boto_session(
+                "calling AWS", *keys, region_name=region, profile_name=profile
+            )
         self.region: str = self._session.region_name or "us-east-1"
         self._clients: dict[tuple[object, ...], Any] = {}
         self._lock = threading.Lock()

@@ -1,0 +1,29 @@
+"""boto3 sessions that share the descriptions of AWS's services, and nothing else.
+
+On its own each session parses and keeps its own copy, which costs more than the calls that
+undrift then makes, and there is a session for every account and job.
+"""
+
+from functools import cache
+from typing import Any
+
+from undrift.model.extras import optional
+
+
+def boto_session(purpose: str, *keys: str | None, **options: str | None) -> Any:
+    """`purpose` is for the message that the extra is missing."""
+    boto3 = optional("boto3", "aws", purpose)
+    import botocore.session
+
+    core = botocore.session.get_session()
+    session = boto3.Session(*keys, botocore_session=core, **options)
+    # Only now, or each session would add boto3's folder to the shared loader's search path.
+    core.register_component("data_loader", _loader(core.get_config_variable("data_path")))
+    return session
+
+
+@cache
+def _loader(data_path: str | None) -> Any:
+    from botocore.loaders import create_loader
+
+    return create_loader(data_path)
