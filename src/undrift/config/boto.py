@@ -1,7 +1,6 @@
 """boto3 sessions that share the descriptions of AWS's services, and nothing else.
 
-On its own each session parses and keeps its own copy, which costs more than the calls that
-undrift then makes, and there is a session for every account and job.
+Otherwise each would parse and keep its own copy, and there is one for every account and job.
 """
 
 from functools import cache
